@@ -1,0 +1,31 @@
+"""One spelling for what must compare equal: JSON for hashing, and users' text for matching."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from typing import Any
+
+_WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+
+
+def canonical_json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def digest(value: Any) -> str:
+    """The SHA-256 of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(canonical_json(value).encode()).hexdigest()
+
+
+def tidy(text: str) -> str:
+    """Text as it is shown: accents composed, spaces trimmed, `1.0` as `1`."""
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    # An integer column turns into floats as soon as an export meets one empty cell.
+    whole = _WHOLE_FLOAT.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def fold(text: str) -> str:
+    """The key under which spellings of one value or header meet."""
+    return tidy(text).casefold()

@@ -1,0 +1,1 @@
+"""Monitor and workspace files, read into validated models."""

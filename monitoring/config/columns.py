@@ -1,0 +1,169 @@
+"""What the columns of a decision log mean."""
+
+from datetime import timedelta
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from monitoring.canonical import fold
+from monitoring.config.base import Duration, Name, Section, Texts
+from monitoring.config.source import Maturity
+
+
+class Column(Section):
+    shorthand: ClassVar = "column"
+
+    column: Name
+
+
+class Time(Column):
+    format: Name | None = None
+    """A strftime pattern such as %d/%m/%Y. Detected unless the dates are ambiguous."""
+
+
+class Score(Column):
+    higher_is: Literal["favorable", "unfavorable"] = "favorable"
+
+
+class Flag(Column):
+    true_values: Texts = ("true", "1", "yes", "y", "t")
+    false_values: Texts = ("false", "0", "no", "n", "f")
+
+
+class Outcome(Column):
+    """Favorable always means good for the person, and is never guessed."""
+
+    favorable: Texts = ()
+    unfavorable: Texts = ()
+    ignore: Texts = ()
+    """Values that are neither, such as a withdrawn application."""
+    at_least: float | None = None
+    """For a numeric column: favorable at or above this."""
+    below: float | None = None
+    """For a numeric column: favorable below this."""
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        rules = [bool(self.favorable), self.at_least is not None, self.below is not None]
+        if sum(rules) != 1:
+            raise ValueError(
+                "must say what is good for the person. Give one of `favorable` (with "
+                "`unfavorable`), `at_least` or `below`."
+            )
+        if self.favorable and not self.unfavorable:
+            raise ValueError(
+                "lists no unfavorable value. Add `unfavorable`, so that a stray value is never "
+                "taken for a refusal."
+            )
+        lists = [set(map(fold, side)) for side in (self.favorable, self.unfavorable, self.ignore)]
+        if twice := (lists[0] & lists[1]) | (lists[2] & (lists[0] | lists[1])):
+            raise ValueError(f"lists `{min(twice)}` twice. Keep it in one list.")
+        return self
+
+    @property
+    def is_cutoff(self) -> bool:
+        return not self.favorable
+
+
+class Label(Outcome, Maturity):
+    pass
+
+
+class Explanation(Section):
+    requested_at: Time
+    answered_at: Time
+    within: Duration = timedelta(days=30)
+
+
+class Columns(Section):
+    id: Name | None = None
+    time: Time | None = None
+    decision: Outcome | None = None
+    label: Label | None = None
+    """What turned out to be true."""
+    final_decision: Outcome | None = None
+    """The decision after human review."""
+    reviewed: Flag | None = None
+    """Whether a person reviewed the row. Default: every row with a final decision."""
+    override_reason: Name | None = None
+    score: Score | None = None
+    model_version: Name | None = None
+    shadow_decision: Outcome | None = None
+    """What a model that is not live would have decided, for `fairwatch compare`."""
+    appealed: Flag | None = None
+    overturned: Flag | None = None
+    """Whether the appeal succeeded; empty while it is undecided."""
+    explanation: Explanation | None = None
+
+
+class Attribute(Section):
+    shorthand: ClassVar = "column"
+
+    column: Name | None = None
+    """Default: the attribute's own name."""
+    values: Texts = ()
+    """The groups to expect. An absent one is warned of."""
+    unknown: Texts = ()
+    """Values that mean "not known". Empty cells always do."""
+    reference: Name | None = None
+    """The group that ratios are taken against. Default: the one with the highest rate."""
+    bands: tuple[float, ...] = ()
+    """For a numeric column, the values at which a new band starts."""
+
+    @model_validator(mode="after")
+    def _bands_rise(self) -> Self:
+        if list(self.bands) != sorted(set(self.bands)):
+            raise ValueError("`bands` must rise. Sort them and give each once.")
+        return self
+
+    @property
+    def band_names(self) -> list[str]:
+        edges = [f"{edge:.15g}" for edge in self.bands]
+        whole = all(edge.is_integer() for edge in self.bands)
+        ends = [f"{edge - 1:.15g}" if whole else f"<{edge:.15g}" for edge in self.bands[1:]]
+        inner = [f"{start}-{end}" for start, end in zip(edges, ends, strict=False)]
+        return [f"<{edges[0]}", *inner, f"{edges[-1]}+"]
+
+
+class Features(Section):
+    numeric: Texts = ()
+    categorical: Texts = ()
+
+    @model_validator(mode="after")
+    def _each_once(self) -> Self:
+        names = [*self.numeric, *self.categorical]
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise ValueError(f"lists `{twice}` twice. Keep it in one place.")
+        return self
+
+
+class Measure(Section):
+    shorthand: ClassVar = "kind"
+
+    kind: Literal["mean", "rate"] = "mean"
+    """`mean` for a number, `rate` for a true-or-false flag."""
+    column: Name | None = None
+    """Default: the measure's own name."""
+    tolerance: float | None = Field(None, ge=0)
+    """The largest acceptable gap. Default: 0.10 for a rate, 0.2 standard deviations for a mean."""
+    higher_is: Literal["favorable", "unfavorable"] | None = None
+    """Lets an alert say which group is worse off."""
+    true_values: Texts = Flag.model_fields["true_values"].default
+    false_values: Texts = Flag.model_fields["false_values"].default
+
+
+def _names_as_keys(value: Any) -> Any:
+    if isinstance(value, list) and all(isinstance(name, str) for name in value):
+        return {name: {} for name in value}
+    return {} if value is None else value
+
+
+Attributes = Annotated[
+    dict[str, Attribute],
+    BeforeValidator(_names_as_keys, json_schema_input_type=dict[str, Attribute] | list[str]),
+]
+Measures = Annotated[
+    dict[str, Measure],
+    BeforeValidator(_names_as_keys, json_schema_input_type=dict[str, Measure] | list[str]),
+]

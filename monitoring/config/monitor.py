@@ -1,0 +1,220 @@
+"""The monitor file: one model, its log, and what to hold it to."""
+
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+
+from monitoring.canonical import digest
+from monitoring.config.alerts import Alerts
+from monitoring.config.base import Duration, Misplaced, Name, Section, Text, Texts, as_list
+from monitoring.config.columns import Attributes, Columns, Features, Measures
+from monitoring.config.document import Document, read_document
+from monitoring.config.metrics import METRICS, Threshold
+from monitoring.config.model import Model, Reasons
+from monitoring.config.secrets import without_secrets
+from monitoring.config.source import Baseline, Joined, Labels, Maturity, Source
+from monitoring.errors import InputError
+from monitoring.periods import Cadence, Calendar
+
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+By = tuple[str, ...]
+
+# The keys that decide a batch's figures. Changing any other key restates nothing.
+_ANALYSIS_KEYS = {
+    "columns", "groups", "intersections", "strata", "features", "measures", "thresholds",
+    "min_group_size", "suite", "seed", "source", "labels", "demographics", "batch",
+}  # fmt: skip
+_LOCATION_KEYS = {"path", "url", "storage_options", "lookback", "updated_at"}
+
+
+class Batching(Section):
+    shorthand: ClassVar = "every"
+
+    every: Cadence = "day"
+    timezone: Name = "UTC"
+    grace: Duration = timedelta(hours=2)
+    """How long after a period ends its data may arrive before the feed counts as silent."""
+    expected: Annotated[tuple[Weekday, ...], BeforeValidator(as_list)] | None = None
+    """The days on which data is expected. Default: all of them."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("is not a time zone. Use a name like Europe/Berlin.") from None
+        return name
+
+
+class Suite(Section):
+    shorthand: ClassVar = "path"
+
+    path: Name
+    """A Great Expectations suite, as JSON, to run on the rows."""
+    level: Literal["warn", "block"] = "warn"
+
+
+class Monitor(Section):
+    owner: Text | None = None
+    runbook: Text | None = None
+    """A link that every alert carries."""
+    source: Source = Field(default_factory=Source)
+    baseline: Baseline | None = None
+    batch: Batching = Field(default_factory=Batching)
+    columns: Columns = Field(default_factory=Columns)
+    groups: Attributes
+    intersections: tuple[Texts, ...] = ()
+    strata: Texts = ()
+    """Columns, such as product or department, whose mix may explain a gap."""
+    features: Features = Field(default_factory=Features)
+    measures: Measures = Field(default_factory=dict)
+    """Numeric outcomes and flags to compare between groups."""
+    thresholds: dict[str, Threshold | None] = Field(default_factory=dict)
+    """By metric name. null reports a metric without ruling on it."""
+    min_group_size: int = Field(1, ge=1)
+    """A smaller group is neither the reference nor an end of a gap."""
+    labels: Labels | None = None
+    demographics: Joined | None = None
+    suite: Suite | None = None
+    alerts: Alerts = Field(default_factory=Alerts)
+    model: Model | None = None
+    reasons: Reasons | None = None
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    _name: str = PrivateAttr("monitor")
+    _document: Document = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.groups:
+            raise Misplaced(("groups",), "is empty. Name an attribute, such as `sex: {}`.")
+        if not self.columns.decision and not self.measures:
+            raise Misplaced(("columns", "decision"), "is required unless there are `measures`.")
+        for index, names in enumerate(self.intersections):
+            for name in set(names) - set(self.groups):
+                raise Misplaced.unknown(("intersections", index), name, "a group", self.groups)
+            if len(set(names)) < max(2, len(names)):
+                raise Misplaced(
+                    ("intersections", index), "needs different attributes, like [[sex, race]]."
+                )
+        for name in self.thresholds.keys() - METRICS.keys():
+            raise Misplaced.unknown(("thresholds", name), name, "a metric", METRICS)
+        for path, need in self._unmet_needs():
+            raise Misplaced(path, f"needs `{need}`. Add it.")
+        counted = [*self.features.categorical, *self.strata, *map(self.column_of, self.groups)]
+        if self.columns.id in counted:
+            raise Misplaced(
+                ("columns", "id"),
+                "is also a group, stratum or categorical feature, which would store ids. "
+                "Remove it there.",
+            )
+        return self
+
+    def _unmet_needs(self) -> list[tuple[tuple[str, ...], str]]:
+        columns = self.columns
+        needs: list[tuple[tuple[str, ...], Any, str]] = [
+            (("labels",), self.labels, "label"),
+            (("labels",), self.labels and not self.labels.on, "id"),
+            (("demographics",), self.demographics and not self.demographics.on, "id"),
+            (("baseline",), self.baseline and (self.baseline.first or self.baseline.last), "time"),
+            (("columns", "label"), self.maturity.matures_after, "time"),
+            (("columns", "label"), columns.label, "decision"),
+            (("columns", "final_decision"), columns.final_decision, "decision"),
+            (("columns", "shadow_decision"), columns.shadow_decision, "decision"),
+            (("columns", "appealed"), columns.appealed, "decision"),
+            (("columns", "reviewed"), columns.reviewed, "final_decision"),
+            (("columns", "override_reason"), columns.override_reason, "final_decision"),
+            (("columns", "overturned"), columns.overturned, "appealed"),
+        ]
+        return [
+            (path, f"columns.{need}")
+            for path, used, need in needs
+            if used and not getattr(columns, need)
+        ]
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def file(self) -> str:
+        return self._document.file
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return Calendar(self.batch.every, ZoneInfo(self.batch.timezone))
+
+    @cached_property
+    def groupings(self) -> list[By]:
+        """Each attribute alone, then each intersection."""
+        return list(dict.fromkeys([*((name,) for name in self.groups), *self.intersections]))
+
+    @cached_property
+    def maturity(self) -> Maturity:
+        """The settings under `labels` and `columns.label` together; `labels` wins."""
+        given = {
+            key: getattr(section, key)
+            for section in (self.columns.label, self.labels)
+            if section
+            for key in section.model_fields_set & Maturity.model_fields.keys()
+        }
+        return Maturity.model_construct(**given)
+
+    @cached_property
+    def recorded(self) -> dict[str, Any]:
+        """The file as written, without secrets: what the store keeps."""
+        recorded: dict[str, Any] = without_secrets(self._document.data)
+        return recorded
+
+    @cached_property
+    def config_hash(self) -> str:
+        # Defaults are left out, so that a release that adds a key changes no hash.
+        places = dict.fromkeys(("source", "labels", "demographics"), _LOCATION_KEYS)
+        return digest(
+            self.model_dump(
+                mode="json",
+                include=_ANALYSIS_KEYS,
+                exclude={**places, "batch": {"grace", "expected"}},
+                exclude_defaults=True,
+            )
+        )
+
+    def column_of(self, attribute: str) -> str:
+        return self.groups[attribute].column or attribute
+
+    def threshold(self, metric: str) -> Threshold | None:
+        """The limits in force: the default, with whichever keys the monitor sets."""
+        return self._thresholds[metric]
+
+    @cached_property
+    def _thresholds(self) -> dict[str, Threshold | None]:
+        merged: dict[str, Threshold | None] = {}
+        for name, metric in METRICS.items():
+            limit = Threshold(warn=metric.warn, fail=metric.fail)
+            if own := self.thresholds.get(name, Threshold()):
+                limit = limit.model_copy(update=own.model_dump(exclude_unset=True))
+            merged[name] = limit if own and (limit.fail, limit.warn) != (None, None) else None
+        return merged
+
+    def error(self, key: str, message: str, fix: str | None = None) -> InputError:
+        """An error that points at a dotted key of this file."""
+        return InputError.of([self._document.problem(tuple(key.split(".")), message, fix)])
+
+
+def load_monitor(
+    monitor: Path | str | dict[str, Any], name: str | None = None, folder: Path | None = None
+) -> Monitor:
+    """From a file, or from a mapping whose relative paths start at `folder`."""
+    if isinstance(monitor, dict):
+        document = Document(monitor, name or "monitor", folder or Path.cwd())
+    else:
+        document = read_document(Path(monitor))
+        name = name or Path(monitor).stem
+    loaded = document.validate(Monitor)
+    loaded._name, loaded._document = name or "monitor", document
+    return loaded

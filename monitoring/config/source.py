@@ -1,0 +1,88 @@
+"""Where rows come from: decisions, the baseline, late labels and demographics."""
+
+from datetime import timedelta
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, SecretStr, model_validator
+
+from monitoring.config.base import Duration, Name, Section, Texts
+
+READING_OPTIONS = ("format", "delimiter", "encoding", "decimal", "sheet", "header")
+
+
+class Source(Section):
+    shorthand: ClassVar = "path"
+
+    path: Name | None = None
+    """A file, folder, glob or fsspec URL."""
+    url: SecretStr | None = None
+    """A SQLAlchemy database URL, with `table` or `query`."""
+    table: Name | None = None
+    query: Name | None = None
+    format: Literal["csv", "jsonl", "parquet", "xlsx"] | None = None
+    """Detected unless given, as are the five keys after it."""
+    delimiter: Name | None = None
+    encoding: Name | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: Name | None = None
+    header: Texts | None = None
+    """Column names, for a file that has no header row."""
+    storage_options: dict[str, Any] = Field(default_factory=dict, repr=False)
+    """Passed to fsspec, for an object store's credentials."""
+    updated_at: Name | None = None
+    """In a database, a column that changes whenever a row does, so that edits are noticed."""
+    lookback: Duration = timedelta(days=35)
+    """In a database, how far back from the newest batch to look for late rows."""
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.path and self.url:
+            raise ValueError("has both `path` and `url`. Keep one.")
+        if self.url and bool(self.table) == bool(self.query):
+            raise ValueError("`url` names a database. Add either `table` or `query`.")
+        if not self.url and (self.table or self.query):
+            raise ValueError("`table` and `query` need a database. Add `url`.")
+        return self
+
+    @property
+    def located(self) -> bool:
+        return bool(self.path or self.url)
+
+
+class Baseline(Source):
+    first: Name | None = Field(None, alias="from")
+    """With `to`, the dates to take, from the monitor's own source unless another is named."""
+    last: Name | None = Field(None, alias="to")
+
+    @model_validator(mode="after")
+    def _has_rows(self) -> Self:
+        if not self.located and not (self.first and self.last):
+            raise ValueError("names no rows. Add `path`, `url`, or both `from` and `to`.")
+        return self
+
+
+class Maturity(Section):
+    matures_after: Duration | None = None
+    """How long after a decision its outcome is final. Label metrics are provisional until then."""
+    observed: Literal["all", "favorable_only"] = "all"
+    """`favorable_only`: only cases with a favorable decision ever get an outcome."""
+    absent_means: Literal["unknown", "favorable", "unfavorable"] = "unknown"
+    """What it means when a matured case has no outcome."""
+
+
+class Joined(Source):
+    key: Name
+    """The column of this source that holds the decision's id."""
+    on: Name | None = None
+    """The decision log's column to match, where that is not `columns.id`."""
+
+    @model_validator(mode="after")
+    def _is_located(self) -> Self:
+        if not self.located:
+            raise ValueError("names no rows. Add `path` or `url`.")
+        return self
+
+
+class Labels(Joined, Maturity):
+    time: Name | None = None
+    """When each outcome was recorded. The latest wins; without this, the last one read does."""

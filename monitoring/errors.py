@@ -1,0 +1,63 @@
+"""The one error that users see: what is wrong, where, and how to fix it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Never quote a row or an id in one: problems reach logs, the store and alerts."""
+
+    message: str
+    file: str | None = None
+    place: str | None = None
+    fix: str | None = None
+
+    def __str__(self) -> str:
+        where = ", ".join(part for part in (self.file, self.place) if part)
+        text = f"{where}: {self.message}" if where else self.message
+        return f"{text.rstrip('.')}. {self.fix}" if self.fix else text
+
+
+class InputError(Exception):
+    """Bad usage, config or data. The command line prints it and exits with 2."""
+
+    def __init__(
+        self,
+        message: str,
+        file: object = None,
+        place: str | None = None,
+        fix: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.problems = [Problem(message, None if file is None else str(file), place, fix)]
+
+    @classmethod
+    def of(cls, problems: Iterable[Problem]) -> "InputError":
+        error = cls("")
+        error.problems = list(problems)
+        return error
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class UnreadableFile(InputError):
+    """A file that is damaged or still being written. A run blocks its batch and carries on."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A fix that names the nearest valid choice, or else lists a few."""
+    options = sorted(choices)
+    if nearest := get_close_matches(word, options, n=1, cutoff=0.5):
+        return f"Did you mean `{nearest[0]}`?"
+    more = ", ..." if len(options) > 25 else "."
+    return f"Choose from: {', '.join(options[:25])}{more}" if options else "There are none."
+
+
+def missing_extra(extra: str, purpose: str) -> InputError:
+    return InputError(
+        f"{purpose} needs the `{extra}` extra",
+        fix=f'Run `make install`, or `pip install ".[{extra}]"` in a clone of Fairwatch.',
+    )

@@ -1,0 +1,1 @@
+"""Files, databases and joins, read into typed Arrow chunks."""

@@ -1,0 +1,42 @@
+"""What a caller asks of the reader, and what each kind of column comes back as."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from monitoring.periods import Span
+
+CHUNK_ROWS = 262_144
+
+# Microseconds since 1970 (year 1) that mark a time which is present but cannot be read.
+UNREADABLE_TIME = -62_135_596_800_000_000
+
+# A boolean column that a chunk has only when some of its rows could not be split into fields.
+MALFORMED = "malformed"
+
+# category  dictionary<int32, string>, as written; null when empty. Booleans read `true` or `false`.
+# key       string, trimmed, otherwise as written; null when empty. Whole floats lose their `.0`.
+# number    float64; null when missing, NaN for text that is no number, infinities kept.
+# time      timestamp[us, UTC]; null when empty, UNREADABLE_TIME for text that is no time.
+# list      list<string>, from a list or from text separated by `;`.
+# raw       the source's own type; for text files, numbers where the whole column is numeric.
+Kind = Literal["category", "key", "number", "time", "list", "raw"]
+
+
+@dataclass(frozen=True)
+class Want:
+    column: str
+    kind: Kind
+    time_format: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """Chunks have one column per key of `wants`, less those that the source lacks."""
+
+    wants: dict[str, Want]
+    zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
+    """For times that have no offset."""
+    chunk_rows: int = CHUNK_ROWS
+    span: Span = field(default_factory=Span)
+    """Keeps the rows whose `time` column lies in it, and those whose time cannot be read."""

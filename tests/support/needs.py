@@ -1,0 +1,29 @@
+"""What a test does without a server or data set: skip on a laptop, fail in CI."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def unavailable(reason):
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def program(*names):
+    for name in names:
+        if found := shutil.which(name):
+            return found
+    return unavailable(f"{names[0]} is not installed")
+
+
+def public_data(name):
+    folder = Path(os.environ.get("FAIRWATCH_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not (folder / name).exists():
+        unavailable(f"{name} is not in the public data folder; set FAIRWATCH_TEST_DATA")
+    return folder / name
