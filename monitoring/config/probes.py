@@ -1,0 +1,59 @@
+"""Settings and pass marks of the model probes. No mark is set unless the user sets it."""
+
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from monitoring.config.base import Duration, Section, as_list
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Distance = Annotated[float, Field(ge=0)]
+Norm = Literal["l2", "linf"]
+
+
+class Boundary(Section):
+    rows: int = Field(200, ge=1)
+    norm: Norm = "l2"
+    min_median: Distance | None = None
+    """Pass mark: the median distance to a flip, in standard deviations."""
+    min_p10: Distance | None = None
+    """Pass mark: the 10th percentile of that distance."""
+
+
+class Corruption(Section):
+    rows: int = Field(1000, ge=1)
+    rates: Annotated[
+        tuple[Annotated[float, Field(gt=0, le=1)], ...],
+        BeforeValidator(as_list),
+        Field(min_length=1),
+    ] = (0.01, 0.05, 0.10)
+    """Shares of the cells to corrupt."""
+    max_flip_rate: Share | None = None
+    """Pass mark: the share of corrupted rows whose decision changes, at any kind and rate."""
+    max_error_rate: Share | None = None
+    """Pass mark: the share of corrupted rows that the model cannot score."""
+
+
+class Counterfactual(Section):
+    rows: int = Field(2000, ge=1)
+    max_flip_rate: Share | None = None
+    """Pass mark: the share of decisions that change with an attribute or a proxy alone."""
+    max_score_change: Distance | None = None
+    """Pass mark: the mean size of the change in score."""
+
+
+class Consistency(Section):
+    rows: int = Field(10_000, ge=2)
+    neighbours: int = Field(5, ge=1)
+    min_consistency: Share | None = None
+    """Pass mark: the share of nearest neighbours that got the same decision."""
+
+
+class Probes(Section):
+    every: Duration | None = timedelta(days=7)
+    """How often the pipeline probes the model. null: only on a new model version."""
+    boundary: Boundary = Field(default_factory=Boundary)
+    corruption: Corruption = Field(default_factory=Corruption)
+    counterfactual: Counterfactual = Field(default_factory=Counterfactual)
+    consistency: Consistency = Field(default_factory=Consistency)

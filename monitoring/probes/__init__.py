@@ -1,0 +1,1 @@
+"""Explanations, model probes and remedies: the work that follows a breach."""

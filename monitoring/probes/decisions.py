@@ -1,0 +1,126 @@
+"""Logged decisions as DataFrames, for the work that needs rows. Nothing here is ever stored."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+import pandas as pd
+
+from monitoring.config.monitor import Monitor
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """Four frames with the same rows. Ignored and undeclared decisions are left out."""
+
+    inputs: pd.DataFrame
+    """Features, attributes and whatever else the model takes, under the log's column names."""
+    groups: pd.DataFrame
+    """Each attribute's group as reports name it; missing where it is unknown."""
+    facts: pd.DataFrame
+    """`favorable`, `merit` and `label`; and `id`, `time`, `model_version` and `final` if mapped."""
+    extra: pd.DataFrame
+    """The further columns that the caller asked for, less those that the log lacks."""
+
+    def __len__(self) -> int:
+        return len(self.facts)
+
+    @property
+    def favorable(self) -> np.ndarray:
+        return self.facts["favorable"].to_numpy(dtype=bool)
+
+    @property
+    def merit(self) -> np.ndarray:
+        """The logged score, as 1 - score where higher is unfavorable. NaN where there is none."""
+        return self.facts["merit"].to_numpy(dtype=float)
+
+    @property
+    def label(self) -> np.ndarray:
+        """1 for a favorable outcome, 0 for an unfavorable one, NaN where there is none."""
+        return self.facts["label"].to_numpy(dtype=float)
+
+    def take(self, rows: np.ndarray | Sequence[int]) -> "Decisions":
+        """By positions or by a mask."""
+        frames = (getattr(self, field.name) for field in fields(self))
+        return Decisions(*(frame.iloc[rows].reset_index(drop=True) for frame in frames))
+
+    @staticmethod
+    def join(parts: Sequence["Decisions"]) -> "Decisions":
+        filled = [part for part in parts if len(part)] or parts[:1]
+        return Decisions(
+            *(
+                pd.concat([getattr(part, field.name) for part in filled], ignore_index=True)
+                for field in fields(Decisions)
+            )
+        )
+
+
+class Lowest:
+    """Keeps, of a stream of decisions, those with the lowest keys, in their order."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._keys = np.empty(0)
+        self._parts: list[Decisions] = []
+        self.seen = 0
+
+    def add(self, chunk: Decisions, keys: np.ndarray) -> None:
+        self.seen += len(chunk)
+        self._parts.append(chunk)
+        self._keys = np.concatenate([self._keys, keys])
+        if len(self._keys) > 2 * self._size:
+            self.result()
+
+    def result(self) -> Decisions:
+        kept = np.sort(np.argsort(self._keys, kind="stable")[: self._size])
+        self._parts, self._keys = [Decisions.join(self._parts).take(kept)], self._keys[kept]
+        return self._parts[0]
+
+
+def sample(chunks: Iterable[Decisions], rows: int, seed: int) -> Decisions:
+    """A uniform sample in flat memory, the same however the log is cut into chunks."""
+    random, kept = np.random.default_rng(seed), Lowest(rows)
+    for chunk in chunks:
+        kept.add(chunk, random.random(len(chunk)))
+    return kept.result()
+
+
+def each_group(groups: pd.DataFrame) -> Iterator[tuple[dict[str, str], np.ndarray]]:
+    """Each group of each attribute, with the mask of its rows."""
+    for attribute in groups:
+        codes, names = pd.factorize(groups[attribute], sort=True)
+        for code, name in enumerate(names):
+            yield {attribute: name}, codes == code
+
+
+def higher_is_worse(monitor: Monitor) -> bool:
+    score, decision = monitor.columns.score, monitor.columns.decision
+    if score:
+        return score.higher_is == "unfavorable"
+    return bool(decision and decision.below is not None)
+
+
+def feature_names(monitor: Monitor) -> list[str]:
+    return [*monitor.features.numeric, *monitor.features.categorical]
+
+
+def declared_proxies(monitor: Monitor) -> Mapping[str, Sequence[str]]:
+    governance = getattr(monitor, "governance", None)
+    return governance.proxies if governance else {}
+
+
+def input_columns(monitor: Monitor) -> list[str]:
+    """Every column that the model may take."""
+    reasons = monitor.reasons
+    names = [
+        *feature_names(monitor),
+        *(monitor.model.inputs if monitor.model else ()),
+        *map(monitor.column_of, monitor.groups),
+        *(name for proxies in declared_proxies(monitor).values() for name in proxies),
+        *(
+            name
+            for reason in (reasons.catalog.values() if reasons else ())
+            for name in reason.features
+        ),
+    ]
+    return list(dict.fromkeys(names))
