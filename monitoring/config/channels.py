@@ -1,5 +1,6 @@
 """Where alerts go: the `channels` and `routes` of fairwatch.yaml."""
 
+import base64
 import re
 from datetime import timedelta
 from typing import Annotated, ClassVar, Literal, Self
@@ -50,6 +51,12 @@ class Channel(Section):
             raise Misplaced(
                 ("secret",), "is empty. Give it a value, or remove it to send unsigned."
             )
+        try:
+            _ = self.signing_key
+        except ValueError:
+            raise Misplaced(
+                ("secret",), "starts with `whsec_` but is not base64 after it."
+            ) from None
         if self.url and self.type != "apprise" and not _is_http(self.url.get_secret_value()):
             raise Misplaced(
                 ("url",), "is not an http:// or https:// address. Others need `type: apprise`."
@@ -65,6 +72,14 @@ class Channel(Section):
     @property
     def address(self) -> str:
         return self.url.get_secret_value().strip() if self.url else ""
+
+    @property
+    def signing_key(self) -> bytes:
+        """A secret in the Standard Webhooks form is decoded; any other is used as written."""
+        secret = self.secret.get_secret_value() if self.secret else ""
+        if secret.startswith("whsec_"):
+            return base64.b64decode(secret.removeprefix("whsec_").strip() + "==")
+        return secret.encode()
 
 
 class Route(Section):
