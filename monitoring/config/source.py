@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from monitoring.config.base import Duration, Name, Section, Texts
 
@@ -33,6 +33,23 @@ class Source(Section):
     """In a database, a column that changes whenever a row does, so that edits are noticed."""
     lookback: Duration = timedelta(days=35)
     """In a database, how far back from the newest batch to look for late rows."""
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+        if delimiter and (len(delimiter) > 1 or delimiter in '"\r\n\0'):
+            raise ValueError('must be one character. Write it like ";", or as `tab`.')
+        return delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("is not an encoding. Use a name like utf-8 or cp1252.") from None
+        return encoding
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -83,6 +100,14 @@ class Joined(Source):
         return self
 
 
+class Recorded(Section):
+    shorthand: ClassVar = "column"
+
+    column: Name
+    format: Name | None = None
+    """A strftime pattern such as %d/%m/%Y. Detected unless the dates are ambiguous."""
+
+
 class Labels(Joined, Maturity):
-    time: Name | None = None
+    time: Recorded | None = None
     """When each outcome was recorded. The latest wins; without this, the last one read does."""

@@ -1,0 +1,199 @@
+"""Text and numbers as clock readings. A reading has an offset, or waits for a time zone."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from monitoring.sources.arrays import flags, null_where
+from monitoring.sources.request import UNREADABLE_TIME
+
+Order = Literal["day_first", "month_first"]
+
+DAY = 86_400_000_000
+_MONTHS = pa.array("jan feb mar apr may jun jul aug sep oct nov dec".split())  # noqa: SIM905
+_ZONE_HOURS = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8}
+_ZONE_HOURS |= {"pdt": -7, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
+
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_ZONE = rf"(?P<zone>(?:z|utc|gmt)?(?: ?[-+]\d\d?(?::?\d\d)?)?|{'|'.join(_ZONE_HOURS)})"
+_CLOCK = (
+    r"(?:(?:t|,? |_|:| at )(?P<H>\d\d?)"
+    r"(?:[:.h]?(?P<M>\d\d)(?:[:.]?(?P<S>\d\d)(?:[.,](?P<f>\d+))?)?)?"
+    rf" ?(?:(?P<p>[ap])\.?m\.?)? ?{_ZONE}(?: utc| ?\[[\w/+-]+\]| \([\w ]+\))?)?"
+)
+_NAMED = r"(?P<b>[a-z]{3})[a-z]*\.?"
+_YEAR = r"(?P<Y>\d{4}|\d\d)"
+_NTH = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
+_ISO = rf"(?P<Y>\d{{4}})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?){_CLOCK}"
+_EITHER = rf"{_WEEKDAY}(?P<d>\d\d?)[-/.] ?(?P<m>\d\d?)[-/.] ?{_YEAR}{_CLOCK}"
+_SELF_EVIDENT = [
+    _ISO,
+    rf"(?P<Y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d){_CLOCK}",
+    r"(?P<Y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)(?P<H>\d\d)(?P<M>\d\d)(?P<S>\d\d)?",
+    rf"{_WEEKDAY}{_NTH}\.?[-/ ]?{_NAMED},?[-/ ]?{_YEAR}{_CLOCK}",
+    rf"{_WEEKDAY}{_NAMED}[-/ ]{_NTH},?[-/ ]{_YEAR}{_CLOCK}",
+    rf"(?P<Y>\d{{4}})[-/ ]{_NAMED}[-/ ]{_NTH}{_CLOCK}",
+    rf"{_WEEKDAY}{_NAMED} {_NTH} (?P<H>\d\d):(?P<M>\d\d):(?P<S>\d\d) ?{_ZONE} (?P<Y>\d{{4}})",
+    r"(?P<Y>\d{4})-(?P<m>\d\d)",
+]
+_DIRECTIVES = {
+    **{letter: rf"(?P<{letter}>\d\d?)" for letter in "mdHMS"},
+    "Y": r"(?P<Y>\d{4})",
+    "y": r"(?P<Y>\d\d)",
+    "I": r"(?P<H>\d\d?)",
+    "f": r"(?P<f>\d+)",
+    "j": r"(?P<j>\d{1,3})",
+    "p": r"(?P<p>[ap])m",
+    "%": "%",
+    **dict.fromkeys("bB", _NAMED),
+    **dict.fromkeys("aA", "[a-z]+"),
+    **dict.fromkeys("zZ", _ZONE),
+}
+# The range of numbers that each unit covers, with its microseconds and its day 0 from 1970.
+NUMBER_UNITS = [
+    (2e4, 8e4, DAY, -25_569),  # a spreadsheet's days, which have no time zone
+    (1e8, 7e9, 1e6, 0),
+    (1e11, 7e12, 1e3, 0),
+    (1e14, 7e15, 1, 0),
+    (1e17, 7e18, 1e-3, 0),
+]
+
+
+@dataclass
+class Readings:
+    micros: np.ndarray
+    """Since 1970, or UNREADABLE_TIME."""
+    local: np.ndarray
+    """True where the reading had no offset."""
+
+    @classmethod
+    def unread(cls, count: int) -> "Readings":
+        return cls(np.full(count, UNREADABLE_TIME), np.zeros(count, bool))
+
+    @property
+    def valid(self) -> np.ndarray:
+        return np.asarray(self.micros != UNREADABLE_TIME)
+
+    def fill(self, places: np.ndarray, other: "Readings") -> None:
+        self.micros[places], self.local[places] = other.micros, other.local
+
+
+def format_pattern(time_format: str) -> str:
+    """A strftime format as a pattern. Raises ValueError for one that cannot give a date."""
+    time_format = time_format.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
+    pattern = ""
+    for letter, literal in re.findall(r"%[-#]?(.?)|([^%]+)", time_format):
+        if not literal and letter not in _DIRECTIVES:
+            raise ValueError(time_format)
+        pattern += _DIRECTIVES.get(letter) or re.escape(re.sub(r"\s+", " ", literal.lower()))
+    groups = re.findall(r"\(\?P<(\w+)>", pattern)
+    if "Y" not in groups or len(set(groups)) < len(groups):
+        raise ValueError(time_format)
+    return pattern if set(groups) & {*"HMSfp", "zone"} else pattern + _CLOCK
+
+
+def from_numbers(numbers: np.ndarray) -> Readings:
+    """Spreadsheet days, or seconds to nanoseconds since 1970: their ranges do not overlap."""
+    readings = Readings.unread(len(numbers))
+    for low, high, unit, first_day in NUMBER_UNITS:
+        chosen = (numbers >= low) & (numbers < high)
+        if first_day:  # a fraction of a day is exact to well under a millisecond only
+            micros = np.round((numbers[chosen] + first_day) * (DAY / 1000)) * 1000
+        else:
+            micros = numbers[chosen] // 1000 if unit < 1 else np.round(numbers[chosen] * unit)
+        readings.micros[chosen], readings.local[chosen] = micros, bool(first_day)
+    return readings
+
+
+class Dated:
+    """Text read every way that it can be, until the order of day and month is known."""
+
+    def __init__(self, text: pa.Array, time_format: str | None = None) -> None:
+        text = pc.replace_substring_regex(pc.utf8_lower(text), r"[\s\x{a0}\x{202f}]+", " ")
+        self.text = pc.utf8_trim(text, " '")
+        self.sure = Readings.unread(len(text))
+        given = time_format and time_format != "%s"
+        patterns = [format_pattern(str(time_format)), _ISO] if given else _SELF_EVIDENT
+        for pattern in [] if time_format == "%s" else patterns:
+            places, fields = self._match(pattern)
+            self.sure.fill(places, _assemble(fields))
+        places, fields = self._match(r"(?P<n>\d{5,19}(?:[.,]\d+)?(?:e\+?\d\d?)?)")
+        numbers = pc.replace_substring(fields["n"], ",", ".").cast(pa.float64()).to_numpy()
+        if not given:
+            self.sure.fill(places, from_numbers(numbers))
+        self.places, fields = self._match("(?P<Y>$.)" if time_format else _EITHER)
+        swapped = fields | {"d": fields["m"], "m": fields["d"]} if len(self.places) else fields
+        self.either = {"day_first": _assemble(fields), "month_first": _assemble(swapped)}
+
+    def _match(self, pattern: str) -> tuple[np.ndarray, dict[str, pa.Array]]:
+        """Where values not yet read fit the pattern, and their fields."""
+        unread = np.flatnonzero(~self.sure.valid)
+        found = pc.extract_regex(self.text.take(unread), f"^{pattern}$")
+        fields = dict(zip(found.type.names, found.drop_null().flatten(), strict=True))
+        return unread[flags(found.is_valid())], fields
+
+    def evidence(self) -> Counter[str]:
+        """Counts the values that fit only one order, and as `either` those that give two dates."""
+        day, month = self.either["day_first"], self.either["month_first"]
+        masks = {
+            "day_first": day.valid & ~month.valid,
+            "month_first": month.valid & ~day.valid,
+            "either": day.valid & month.valid & (day.micros != month.micros),
+        }
+        return +Counter({key: int(mask.sum()) for key, mask in masks.items()})
+
+    def readings(self, order: Order) -> Readings:
+        self.sure.fill(self.places, self.either[order])
+        return self.sure
+
+
+def _assemble(fields: dict[str, pa.Array]) -> Readings:
+    count = len(fields["Y"])
+    if not count:
+        return Readings.unread(0)
+
+    def number(name: str, default: int = 0) -> np.ndarray:
+        if name not in fields:
+            return np.full(count, default)
+        text = fields[name]
+        if name == "f":
+            text = pc.utf8_slice_codeunits(pc.utf8_rpad(text, 6, "0"), 0, 6)
+        digits = null_where(pc.equal(text, ""), text)
+        return np.asarray(digits.cast(pa.int64()).fill_null(default).to_numpy())
+
+    year, month, day, hour = number("Y"), number("m", 1), number("d", 1), number("H")
+    short = flags(pc.equal(pc.binary_length(fields["Y"]), 2))
+    year = year + short * np.where(year < 69, 2000, 1900)
+    if "b" in fields:
+        month = pc.index_in(fields["b"], _MONTHS).fill_null(-1).to_numpy() + 1
+    if "p" in fields:
+        after, before = (flags(pc.equal(fields["p"], half)) for half in "pa")
+        hour = hour + 12 * (after & (hour < 12)) - 12 * (before & (hour == 12))
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    first, following = (m.astype("datetime64[D]").astype(np.int64) for m in (months, months + 1))
+    minute, second = number("M"), number("S")
+    seconds = (hour * 60 + minute) * 60 + np.minimum(second, 59)
+    valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+    valid &= (seconds <= 86_400) & (minute < 60) & (second <= 60)
+    offset = _offsets(fields["zone"]) if "zone" in fields else np.full(count, np.nan)
+    seconds = seconds - np.nan_to_num(offset).astype(np.int64)
+    micros = (first + day + number("j", 1) - 2) * DAY + seconds * 1_000_000 + number("f")
+    return Readings(np.where(valid, micros, UNREADABLE_TIME), np.isnan(offset))
+
+
+def _offsets(zones: pa.Array) -> np.ndarray:
+    """Seconds east of UTC, or NaN where none is written."""
+
+    def seconds(zone: str) -> float:
+        if written := re.search(r"([-+])(\d\d??):?(\d\d)?$", zone):
+            return int(f"{written[1]}1") * (int(written[2]) * 3600 + int(written[3] or 0) * 60)
+        return _ZONE_HOURS.get(zone, 0) * 3600 if zone else np.nan
+
+    coded = zones.dictionary_encode()
+    table = np.array([seconds(zone) for zone in coded.dictionary.to_pylist()], float)
+    return np.asarray(table[coded.indices.to_numpy()])

@@ -1,0 +1,180 @@
+"""CSV and its relatives. Arrow parses each clean block; one with a flaw is read row by row."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from monitoring.sources.arrays import CATEGORY
+from monitoring.sources.formats.dialect import lines_of, records, sniff
+from monitoring.sources.formats.scan import (
+    MAX_FIELD_BYTES,
+    Scan,
+    Selection,
+    block_of,
+    field_too_long,
+)
+from monitoring.sources.formats.text import line_blocks
+from monitoring.sources.headers import extent
+from monitoring.sources.parts import Part
+from monitoring.sources.request import MALFORMED
+from monitoring.sources.streams import damaged
+
+_LINE_BREAK = re.compile(rb"\r\n?|\n")
+
+
+class DelimitedScan(Scan):
+    delimiter: str
+
+    def __init__(self, part: Part, expected: Collection[str]) -> None:
+        self.part = part
+        self.dialect = sniff(part, expected)
+        self.names, self.delimiter = self.dialect.names, self.dialect.delimiter
+        mark = f"\\x{{{ord(self.delimiter):x}}}"
+        cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {mark}\r\n][^{mark}\r\n]*)?)'
+        self.well_quoted = rf"\A(?:{cell}[{mark}\r\n])*{cell}\z"
+
+    def blocks(self, selection: Selection) -> Iterator[pa.Table]:
+        line, skip, open_record = self.dialect.head_lines, self.dialect.head_lines, b""
+        for block in line_blocks(self.part):
+            while skip and block:
+                end = _LINE_BREAK.search(block)
+                block, skip = block[end.end() :] if end else b"", skip - 1
+            block, open_record = open_record + block, b""
+            if not block:
+                continue
+            table = self._parse_clean(block, selection)
+            if table is None:
+                table, open_record = self._parse_flawed(block, selection, line, last=False)
+                line += len(block.splitlines()) - len(open_record.splitlines())
+            else:
+                line += len(table)
+            yield table
+        if open_record:
+            yield self._parse_flawed(open_record, selection, line, last=True)[0]
+
+    def _parse_clean(self, block: bytes, selection: Selection) -> pa.Table | None:
+        quoted = b'"' in block
+        if _has_long_line(block) or not self.delimiter.isascii():
+            return None
+        # Arrow lets a stray quote swallow the rows after it, so quoting is checked first.
+        if quoted and not pc.match_substring_regex(_one_value(block), self.well_quoted).true_count:
+            return None
+        types = {
+            str(index): CATEGORY if coded else pa.string() for index, coded in selection.items()
+        }
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(block),
+                arrow_csv.ReadOptions(
+                    column_names=list(map(str, range(len(self.names)))),
+                    block_size=len(block) + 1,
+                    use_threads=False,
+                ),
+                arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quoted),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return None if self._may_hold_non_rows(table) else table
+
+    def _may_hold_non_rows(self, table: pa.Table) -> bool:
+        """Whether there may be a row of empty cells, or the header over again."""
+        if all(column.null_count for column in table.columns):
+            blank = table.column(0).is_null()
+            for column in table.columns[1:]:
+                blank = pc.and_(blank, column.is_null())
+            if pc.any(blank).as_py():
+                return True
+        position = table.column_names[-1]
+        return any(
+            pc.ends_with(getattr(chunk, "dictionary", chunk), self.names[int(position)]).true_count
+            for chunk in table[position].chunks
+        )
+
+    def _parse_flawed(
+        self, block: bytes, selection: Selection, line: int, last: bool
+    ) -> tuple[pa.Table, bytes]:
+        """Also returns the lines of a last record whose quote the next block may close."""
+        lines = lines_of(block.decode())
+        rows: list[list[str] | None] = []
+        start = 0
+        for row, end in self._split(lines, last):
+            place = f"line {line + start + 1}"
+            if row and sum(map(len, lines[start:end])) > MAX_FIELD_BYTES < max(map(len, row)):
+                raise field_too_long(self.part, place)
+            unfinished = end == len(lines) and not lines[-1].endswith(("\n", "\r"))
+            start = end
+            if row is not None and (not extent(row) or self._is_header(row)):
+                continue
+            fitted = self._fitted(row) if row else None
+            if unfinished and fitted is None and len(row or "") < len(self.names):
+                raise damaged(self.part, "ends in the middle of a row", place)
+            rows.append(fitted)
+        rest = "".join(lines[start:]).encode()
+        if len(rest) > 2 * MAX_FIELD_BYTES:
+            raise field_too_long(self.part, f"line {line + start + 1}")
+        columns = [[(row and row[index]) or None for row in rows] for index in selection]
+        table = block_of(selection, [pa.array(column, pa.string()) for column in columns])
+        if None in rows:
+            table = table.append_column(MALFORMED, pa.array([row is None for row in rows]))
+        return table, rest
+
+    def _split(self, lines: list[str], last: bool) -> Iterator[tuple[list[str] | None, int]]:
+        """Each record and the line it ends on. A stray quote spoils its own line, as None."""
+        done = 0
+        while done < len(lines):
+            start = done
+            reader = records(islice(lines, start, None), self.delimiter, strict=True)
+            try:
+                for row in reader:
+                    if start + reader.line_num > done + 1 and self._fitted(row) is None:
+                        raise csv.Error("a quote joined unrelated lines")
+                    done = start + reader.line_num
+                    yield row, done
+            except csv.Error as error:
+                if "end of data" in str(error) and not last:
+                    return
+                text, done = lines[done], done + 1
+                balanced = text.count('"') % 2 == 0
+                yield (
+                    next(records([text.rstrip("\r\n")], self.delimiter)) if balanced else None,
+                    done,
+                )
+
+    def _is_header(self, row: list[str]) -> bool:
+        if len(row) != len(self.names) or not row[0].rstrip().endswith(self.names[0]):
+            return False
+        return [cell.strip('\ufeff" \t') for cell in row] == self.names
+
+    def _fitted(self, row: list[str]) -> list[str] | None:
+        """The row at the header's width, or None where its cells cannot be told apart."""
+        width = len(self.names)
+        if len(row) >= width:
+            return row if len(row) == width or extent(row) <= width else None
+        if len(row) >= extent(self.names) or (self.dialect.drops_trailing and len(row) > 1):
+            return row + [""] * (width - len(row))
+        return None
+
+
+def _has_long_line(block: bytes) -> bool:
+    step = MAX_FIELD_BYTES // 2
+    return any(
+        not _LINE_BREAK.search(block, start, start + step)
+        for start in range(0, len(block) - step, step)
+    )
+
+
+def _one_value(block: bytes) -> pa.Array:
+    offsets = pa.array([0, len(block)], pa.int32()).buffers()[1]
+    return pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(block)])

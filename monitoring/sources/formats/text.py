@@ -1,0 +1,77 @@
+"""A text file as blocks of whole lines in UTF-8, whatever its encoding."""
+
+import codecs
+import re
+from collections.abc import Generator, Iterator
+
+from monitoring.errors import InputError
+from monitoring.sources.formats.scan import field_too_long
+from monitoring.sources.parts import Part
+from monitoring.sources.streams import damaged, open_unpacked, wide_encoding
+
+BLOCK_BYTES = 4 << 20
+_MAX_LINE_BYTES = 64 << 20
+# Western text has an accent here and there. Long runs of them mean another script.
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{5}|[\x81\x8d\x8f\x90\x9d]")
+
+
+def line_blocks(part: Part, size: int | None = None) -> Generator[bytes, None, None]:
+    """Every block but the last ends with a line break."""
+    rest, first = b"", True
+    for piece, checked in _pieces(part, size or BLOCK_BYTES):
+        if first:
+            piece, first = piece.removeprefix(codecs.BOM_UTF8), False
+        cut = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
+        if not cut:
+            rest += piece
+            if len(rest) > _MAX_LINE_BYTES:
+                raise field_too_long(part, None)
+            continue
+        block, rest = b"".join((rest, memoryview(piece)[:cut])), piece[cut:]
+        yield block if checked else _as_utf8(part, block)
+    if rest.endswith(b"\0"):
+        raise damaged(part, "ends in zero bytes")
+    if rest := rest.rstrip(b"\x1a"):  # the end-of-file mark of old Windows tools
+        yield _as_utf8(part, rest)
+
+
+def _pieces(part: Part, size: int) -> Iterator[tuple[bytes, bool]]:
+    with open_unpacked(part) as file:
+        piece = file.read(max(size, 256))
+        encoding = part.source.encoding or wide_encoding(piece)
+        decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+        try:
+            while piece:
+                yield (decoder.decode(piece).encode(), True) if decoder else (piece, False)
+                piece = file.read(size)
+        except UnicodeError:
+            raise InputError(
+                f"is not {encoding} text", part.name, fix="Set `encoding` to the right one."
+            ) from None
+        if decoder:
+            decoder.decode(b"", final=True)
+
+
+def _as_utf8(part: Part, block: bytes) -> bytes:
+    if _is_utf8(block):
+        return block
+    # Line by line, since a log that two programs append to can hold both encodings.
+    lines = block.splitlines(keepends=True)
+    return b"".join(line if _is_utf8(line) else _from_windows(part, line) for line in lines)
+
+
+def _is_utf8(text: bytes) -> bool:
+    try:
+        return text.isascii() or bool(text.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def _from_windows(part: Part, line: bytes) -> bytes:
+    if _OTHER_SCRIPT.search(line):
+        raise InputError(
+            "is not UTF-8, UTF-16 or Windows-1252 text",
+            part.name,
+            fix="Set `encoding`, for example to cp1251 or shift_jis.",
+        )
+    return line.decode("cp1252").encode()

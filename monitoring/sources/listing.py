@@ -1,0 +1,173 @@
+"""Finds the data files that a path, folder, glob or fsspec URL stands for."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from monitoring.config.secrets import safe_url
+from monitoring.errors import InputError
+
+_UNFINISHED = re.compile(
+    r"(~|\.(tmp|temp|part|partial|filepart|crdownload|inprogress|_copying_|swp|bak|lock|crc))$",
+    re.I,
+)
+_NOT_DATA = re.compile(
+    r"(^(readme|license|manifest)(\..*)?|^thumbs\.db|"
+    r"\.(md|ya?ml|ini|py|sh|sql|ipynb|pdf|docx|png|html|md5|sha256|done))$",
+    re.I,
+)
+_VERSION_KEYS = ("ETag", "etag", "generation", "md5Hash")
+_TIME_KEYS = ("mtime", "LastModified", "last_modified", "updated", "created")
+
+
+@dataclass(frozen=True)
+class Entry:
+    location: str
+    size: int | None
+    modified: datetime | None
+    stamp: str
+
+
+def find_files(pattern: str, storage_options: dict[str, Any]) -> list[Entry]:
+    if "://" in pattern:
+        entries = _remote(pattern, storage_options)
+    else:
+        try:
+            entries = list(_local(pattern))
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", "not a valid path")
+            raise InputError(f"cannot be listed ({reason})", pattern, fix="Check it.") from None
+    return sorted(set(entries), key=lambda entry: _name_order(entry.location))
+
+
+def fixed_folder(pattern: str) -> str:
+    """The part of a pattern before the first name that has a wildcard."""
+    wild = re.search(r"[*?[]", pattern)
+    return pattern[: pattern.rfind("/", 0, wild.start()) + 1] if wild else pattern
+
+
+def partition_values(location: str) -> tuple[tuple[str, str | None], ...]:
+    folders = re.split(r"[/\\]", safe_url(location))[:-1]
+    pairs = [map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder[1:]]
+    values = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
+    return tuple(values.items())
+
+
+def _name_order(location: str) -> tuple[str, str]:
+    """Puts `part-2` before `part-10`, since the last label read is the one that counts."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), location), location
+
+
+def _is_data(below: str) -> bool:
+    """Whether a path, from where the search began, is finished data."""
+    *folders, name = re.split(r"[/\\]", below.strip("/\\"))
+    if any(step.startswith((".", "_", "~$")) and "=" not in step for step in (*folders, name)):
+        return False
+    return not (name.startswith(".") or _UNFINISHED.search(name) or _NOT_DATA.search(name))
+
+
+def _refuse_table_formats(pattern: str, names: Any) -> None:
+    if any("_delta_log" in name or name.endswith(".metadata.json") for name in names):
+        raise InputError(
+            "is a Delta or Iceberg table, whose folder also holds deleted rows",
+            safe_url(pattern),
+            fix="Read it through a database with `url` and `table`, or export it.",
+        )
+
+
+def _local(pattern: str) -> Iterator[Entry]:
+    path = Path(pattern)
+    if path.exists() and not path.is_dir():
+        if not path.is_file():
+            raise InputError("is not a regular file", pattern, fix="Save the data to a file first.")
+        yield from _local_entry(pattern)
+        return
+    # A folder that exists is taken literally, even with brackets in its name.
+    root = next(folder for folder in (path, *path.parents) if folder.is_dir())
+    below = str(path.relative_to(root))
+    for match in glob.glob(below, root_dir=root, recursive=True):  # noqa: PTH207
+        found = root / match
+        if match != "." and not _is_data(match):
+            continue
+        if not found.is_dir():
+            yield from _local_entry(str(found))
+            continue
+        for folder, folders, files in os.walk(found, onerror=_unless_gone, followlinks=True):
+            _refuse_table_formats(pattern, folders + files)
+            folders[:] = [name for name in folders if _is_data(f"{name}/file")]
+            for name in filter(_is_data, files):
+                yield from _local_entry(str(Path(folder, name)))
+
+
+def _unless_gone(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
+
+
+def _local_entry(location: str) -> Iterator[Entry]:
+    try:
+        status = Path(location).stat()
+    except FileNotFoundError:  # renamed since it was listed
+        return
+    # The change time also moves when a copy keeps the old size and modification time.
+    stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    yield Entry(location, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC), stamp)
+
+
+def file_system(url: str, storage_options: dict[str, Any]) -> tuple[Any, str]:
+    import fsspec
+
+    try:
+        system, path = fsspec.core.url_to_fs(url, **storage_options)
+    except ImportError as error:
+        raise InputError("needs another package", safe_url(url), fix=f"{error}.") from None
+    except Exception as error:  # each file system has its own, and may quote credentials
+        raise InputError(
+            f"cannot be opened ({type(error).__name__})",
+            safe_url(url),
+            fix="Check the address and `storage_options`. A database goes under `url`.",
+        ) from None
+    return system, path
+
+
+def _remote(url: str, storage_options: dict[str, Any]) -> list[Entry]:
+    system, path = file_system(url, storage_options)
+    try:
+        system.invalidate_cache()
+        wild = glob.has_magic(safe_url(path))
+        if not wild and system.isfile(path):
+            return [_remote_entry(url, system.info(path))]
+        found = system.glob(path, detail=True) if wild else system.find(path, detail=True)
+        for folder in [name for name, info in found.items() if info["type"] == "directory"]:
+            found |= system.find(folder, detail=True)
+    except FileNotFoundError:
+        return []
+    except Exception as error:
+        raise InputError(
+            f"cannot be listed ({type(error).__name__})",
+            safe_url(url),
+            fix="Check the address and `storage_options`.",
+        ) from None
+    _refuse_table_formats(url, found)
+    # Listed names lack the host and user that some URLs carry, so the URL's start is kept.
+    root, start = fixed_folder(path).rstrip("/"), fixed_folder(url).rstrip("/")
+    return [
+        _remote_entry(start + name.removeprefix(root), info)
+        for name, info in found.items()
+        if info["type"] == "file" and _is_data(name.removeprefix(root))
+    ]
+
+
+def _remote_entry(location: str, info: dict[str, Any]) -> Entry:
+    written = next((info[key] for key in _TIME_KEYS if info.get(key)), None)
+    version = next((info[key] for key in _VERSION_KEYS if info.get(key)), written)
+    if isinstance(written, int | float):
+        written = datetime.fromtimestamp(written, UTC)
+    modified = written.astimezone(UTC) if isinstance(written, datetime) else None
+    return Entry(location, info.get("size"), modified, f"{info.get('size')}:{version}")

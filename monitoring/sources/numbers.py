@@ -1,0 +1,99 @@
+"""Text as numbers: currency signs, percentages, thousands and either decimal mark."""
+
+from collections import Counter
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from monitoring.sources.arrays import flags, null_where
+
+Mark = Literal[".", ","]
+
+_MISSING_WORDS = "na n/a n.a. #n/a <na> nan -nan null none nil \\n ? - -- . \u2013 \u2014"
+MISSING = pa.array(["", *_MISSING_WORDS.split()])
+_SPACE = r"\s\x{a0}\x{202f}\x{2009}"
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|JPY|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
+_DECORATED = (
+    rf"^(?P<open>\(?)(?P<sign>[-+]?)[{_SPACE}]*(?P<unit>{_CURRENCY}?)[{_SPACE}]*(?P<inner>[-(]?)"
+    rf"(?P<digits>[\d.,](?:[\d.,'\x{{2019}}{_SPACE}]*[\d.,])?(?:[eE][-+]?\d+)?)"
+    rf"[{_SPACE}]*(?P<after>%|{_CURRENCY}?)(?P<close>[-)]?)$"
+)
+
+
+def _shape(mark: str, other: str) -> str:
+    gap = rf"[{other}'\x{{2019}}{_SPACE}]"
+    grouped = rf"[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    whole = grouped if mark == "." else grouped.split("|")[0]
+    return rf"^(?:(?:\d+|{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?$"
+
+
+_SHAPES = {".": _shape(".", ","), ",": _shape(",", ".")}
+
+
+def plain_numbers(text: pa.Array) -> pa.Array | None:
+    """The fast way, for text that is all numbers as a program writes them, or missing."""
+    try:
+        text.slice(0, 64).cast(pa.float64())  # a failed cast is slow, so fail on a few
+        numbers = text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        try:
+            text = without_missing(text)
+            text.slice(0, 64).cast(pa.float64())
+            numbers = text.cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+    return null_where(pc.is_nan(numbers), numbers)
+
+
+def without_missing(text: pa.Array) -> pa.Array:
+    text = pc.utf8_trim_whitespace(text)
+    return null_where(pc.is_in(pc.ascii_lower(text), MISSING), text)
+
+
+class Spelled:
+    """Values taken apart, and which decimal marks each of them could be using."""
+
+    def __init__(self, text: pa.Array) -> None:
+        self.text = pc.replace_substring(without_missing(text), "\u2212", "-")
+        self.pieces = pc.extract_regex(self.text, _DECORATED)
+        self.digits = self._piece("digits")
+        self.fits = {
+            mark: flags(pc.match_substring_regex(self.digits, shape))
+            for mark, shape in _SHAPES.items()
+        }
+        both = self.fits["."] & self.fits[","]
+        # Nobody writes $1,200 for a dollar and twenty cents.
+        pointed = both & self._has("unit", "^[$£¥₹]$") & self._has("digits", ",")
+        self.fits[","] &= ~pointed
+        self.unclear = {mark: both & ~pointed & self._has("digits", f"[{mark}]") for mark in ".,"}
+
+    def _piece(self, name: str) -> pa.Array:
+        return pc.struct_field(self.pieces, name)
+
+    def _has(self, name: str, pattern: str) -> np.ndarray:
+        return flags(pc.match_substring_regex(self._piece(name), pattern))
+
+    def evidence(self) -> Counter[str]:
+        """Counts values that fit only `.` or only `,`, and as `.?` and `,?` those like 1.234."""
+        point, comma = self.fits["."], self.fits[","]
+        masks = {".": point & ~comma, ",": comma & ~point}
+        masks |= {f"{mark}?": unclear for mark, unclear in self.unclear.items()}
+        return +Counter({key: int(mask.sum()) for key, mask in masks.items()})
+
+    def numbers(self, mark: Mark) -> pa.Array:
+        """Null where a value is missing, and NaN where it is no number."""
+        opened = self._has("open", r"\(") | self._has("inner", r"\(")
+        valid = self.fits[mark] & (opened == self._has("close", r"\)"))
+        digits = pc.replace_substring_regex(self.digits, rf"[^\deE+\-{mark}]", "")
+        digits = null_where(pa.array(~valid), pc.replace_substring(digits, ",", "."))
+        percent = self._has("after", "%") & ~self._has("digits", "[eE]")
+        if percent.any():  # an exponent rounds once, so that 35.1% equals 0.351
+            digits = pc.if_else(percent, pc.binary_join_element_wise(digits, "e-2", ""), digits)
+        values = digits.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+        infinite = flags(pc.match_substring_regex(self.text, r"(?i)^[-+]?(inf|infinity|∞)$"))
+        values[infinite] = np.inf
+        negative = flags(pc.starts_with(self.text, "-")) | self._has("inner", "-")
+        values[negative | self._has("close", "[-)]")] *= -1
+        return pa.array(values, mask=flags(self.text.is_null()))

@@ -1,0 +1,81 @@
+"""Clock readings as instants in UTC."""
+
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from monitoring.periods import Span
+from monitoring.sources.arrays import flags
+from monitoring.sources.dates import DAY, Readings
+from monitoring.sources.request import UNREADABLE_TIME
+
+TIME = pa.timestamp("us", "UTC")
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Dates before 1900 or after 2200 are placeholders, such as 0001-01-01 and 9999-12-31.
+_FIRST, _LAST = -25_567 * DAY, 84_006 * DAY
+_QUARTER_HOUR = DAY // 96
+_PER_SECOND = {"s": 1, "ms": 1_000, "us": 1_000_000, "ns": 1_000_000_000}
+
+
+def iso_times(text: pa.Array) -> pa.Array | None:
+    """The fast way, for text that is all ISO 8601, either with offsets or without."""
+    for kind in (pa.timestamp("us"), TIME):
+        try:
+            text.slice(0, 64).cast(kind)  # a failed cast is slow, so fail on a few
+            return text.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def typed_readings(array: pa.Array) -> Readings:
+    """Of an array of dates or timestamps."""
+    if pa.types.is_date(array.type):
+        array = array.cast(pa.timestamp("ms"))
+    ticks, per_second = array.cast(pa.int64()).fill_null(0).to_numpy(), _PER_SECOND[array.type.unit]
+    if per_second >= 1_000_000:
+        micros = ticks // (per_second // 1_000_000)
+    else:
+        micros = np.clip(ticks, -(10**12) * 9, 10**12 * 9) * (1_000_000 // per_second)
+    return Readings(micros, np.full(len(array), array.type.tz is None))
+
+
+def instants(readings: Readings, empty: np.ndarray, zone: ZoneInfo) -> pa.Array:
+    valid = (readings.micros >= _FIRST) & (readings.micros < _LAST)
+    micros = np.where(valid, readings.micros, UNREADABLE_TIME)
+    local = readings.local & valid
+    if zone.key != "UTC" and local.any():
+        micros[local] -= _utc_offsets(micros[local], zone)
+    return pa.array(micros, TIME, mask=empty if empty.any() else None)
+
+
+def _utc_offsets(micros: np.ndarray, zone: ZoneInfo) -> np.ndarray:
+    """A time that happens twice is the first; one that is skipped keeps the earlier offset."""
+    # Clocks change on a quarter hour, so one look-up serves every reading within it.
+    quarters = pa.array(micros // _QUARTER_HOUR).dictionary_encode()
+    start = EPOCH.replace(tzinfo=zone)
+    offsets = [
+        (start + timedelta(minutes=15 * quarter)).utcoffset()
+        for quarter in quarters.dictionary.to_pylist()
+    ]
+    table = np.array(offsets, "timedelta64[us]").astype(np.int64)
+    return np.asarray(table[quarters.indices.to_numpy()])
+
+
+def to_micros(moment: datetime) -> int:
+    return (moment - EPOCH) // timedelta(microseconds=1)
+
+
+def within(table: pa.Table, span: Span) -> pa.Table:
+    """The rows whose `time` is in the span, and those without a time, for the caller to count."""
+    micros = table["time"].cast(pa.int64()).fill_null(UNREADABLE_TIME)
+    keep = np.ones(len(table), bool)
+    if span.start:
+        keep &= flags(pc.greater_equal(micros, to_micros(span.start)))
+    if span.end:
+        keep &= flags(pc.less(micros, to_micros(span.end)))
+    keep |= flags(pc.equal(micros, UNREADABLE_TIME))
+    return table if keep.all() else table.filter(keep)
