@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from monitoring.config.base import Duration, Misplaced, Name, Section, Text, Texts
+from monitoring.config.rules import Rules
 
 
 def _names_function(text: str) -> str:
@@ -42,6 +43,8 @@ class Reachable(Section):
 
 
 class Model(Reachable):
+    rules: Rules | None = None
+    """The model written out as rules or a scorecard."""
     threshold: float = 0.5
     """Favorable at or above this; below it where a higher score is unfavorable."""
     inputs: Texts = ()
@@ -60,7 +63,7 @@ class Model(Reachable):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if sum(map(bool, (self.callable, self.url))) > 1:
+        if sum(map(bool, (self.callable, self.url, self.rules))) > 1:
             raise ValueError("names two models. Keep one of `callable`, `url` and `rules`.")
         for key in ("protocol", "tensor", "headers"):
             if getattr(self, key) and not self.url:
@@ -69,7 +72,7 @@ class Model(Reachable):
 
     @property
     def runnable(self) -> bool:
-        return bool(self.callable or self.url)
+        return bool(self.callable or self.url or self.rules)
 
 
 class Reason(Section):
@@ -94,6 +97,10 @@ class Reasons(Section):
     """The reason codes as sent to the person: a list, or text separated by `;`."""
     principal: int = Field(4, ge=1)
     catalog: dict[str, Reason] = Field(default_factory=dict)
+    scored: Name | None = None
+    """The column with every reason that the model scored, as `C01:0.77;C02:0.70`."""
+    reference: Literal["mean", "cutoff"] = "mean"
+    """Whom an applicant is compared with: everybody, or those just above the cut-off."""
     changeable: Annotated[
         dict[str, Changeable],
         BeforeValidator(names_as_keys, json_schema_input_type=dict[str, Changeable] | list[str]),

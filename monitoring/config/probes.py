@@ -30,9 +30,9 @@ class Corruption(Section):
     ] = (0.01, 0.05, 0.10)
     """Shares of the cells to corrupt."""
     max_flip_rate: Share | None = None
-    """Pass mark: the share of corrupted rows whose decision changes, at any kind and rate."""
+    """Pass mark: the share of decisions that change, at the worst kind and rate."""
     max_error_rate: Share | None = None
-    """Pass mark: the share of corrupted rows that the model cannot score."""
+    """Pass mark: the share of rows that the model then cannot score."""
 
 
 class Counterfactual(Section):

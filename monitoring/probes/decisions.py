@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from monitoring.config.monitor import Monitor
+from monitoring.rules.scorecard import scorecard
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,14 @@ def each_group(groups: pd.DataFrame) -> Iterator[tuple[dict[str, str], np.ndarra
             yield {attribute: name}, codes == code
 
 
+def score_column(monitor: Monitor) -> str | None:
+    """A decision that is a cut-off on a number names a score too."""
+    score, decision = monitor.columns.score, monitor.columns.decision
+    if score:
+        return score.column
+    return decision.column if decision and decision.is_cutoff else None
+
+
 def higher_is_worse(monitor: Monitor) -> bool:
     score, decision = monitor.columns.score, monitor.columns.decision
     if score:
@@ -109,12 +118,18 @@ def declared_proxies(monitor: Monitor) -> Mapping[str, Sequence[str]]:
     return governance.proxies if governance else {}
 
 
+def rule_inputs(monitor: Monitor) -> Mapping[str, str]:
+    """The kind of each column that a model declared as rules reads."""
+    return scorecard(monitor).kinds if monitor.model and monitor.model.rules else {}
+
+
 def input_columns(monitor: Monitor) -> list[str]:
     """Every column that the model may take."""
     reasons = monitor.reasons
     names = [
         *feature_names(monitor),
         *(monitor.model.inputs if monitor.model else ()),
+        *rule_inputs(monitor),
         *map(monitor.column_of, monitor.groups),
         *(name for proxies in declared_proxies(monitor).values() for name in proxies),
         *(

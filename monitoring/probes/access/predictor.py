@@ -13,7 +13,14 @@ from monitoring.config.monitor import Monitor
 from monitoring.errors import InputError
 from monitoring.probes.access.failures import ModelFailure, Rejected
 from monitoring.probes.access.functions import UserFunction
-from monitoring.probes.decisions import Decisions, feature_names, higher_is_worse, input_columns
+from monitoring.probes.decisions import (
+    Decisions,
+    feature_names,
+    higher_is_worse,
+    input_columns,
+    rule_inputs,
+)
+from monitoring.rules.scorecard import scorecard
 
 Ask = Callable[[pd.DataFrame], Any]
 _TRIAL_ROWS = 8
@@ -133,15 +140,18 @@ def open_model(monitor: Monitor, logged: Decisions | None = None) -> Iterator[Pr
     model = require_model(monitor)
     with _connect(monitor, model) as ask:
         offered = [name for name in input_columns(monitor) if not logged or name in logged.inputs]
-        predictor = Predictor(ask, model, model.inputs or offered, higher_is_worse(monitor))
-        if logged and not model.inputs:
+        declared = list(rule_inputs(monitor) if model.rules else model.inputs)
+        predictor = Predictor(ask, model, declared or offered, higher_is_worse(monitor))
+        if logged and not declared:
             _choose_inputs(predictor, feature_names(monitor), logged)
         yield predictor
 
 
 @contextmanager
 def _connect(monitor: Monitor, model: Model) -> Iterator[Ask]:
-    if model.callable:
+    if model.rules:
+        yield scorecard(monitor)
+    elif model.callable:
         try:
             function = UserFunction(model.callable, model.folder, model.timeout)
         except ModelFailure:

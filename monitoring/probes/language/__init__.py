@@ -1,0 +1,1 @@
+"""Paired prompts: does a language model answer differently when only the person differs?"""

@@ -1,0 +1,1 @@
+"""What-if analysis of remedies, on logged scores and labels."""

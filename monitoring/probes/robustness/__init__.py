@@ -1,0 +1,1 @@
+"""The four probes: boundary, corruption, counterfactual and consistency."""

@@ -1,0 +1,97 @@
+"""Features on a common scale, so that rows can be compared and regressed on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from monitoring.canonical import fold
+
+# The mean squared distance between two random draws of a standardised number. It is also what a
+# different category counts for, and a missing value against a present one.
+UNLIKE = 2.0
+MOST_LEVELS = 30
+
+
+@dataclass(frozen=True)
+class Space:
+    """Means and standard deviations of numeric features, and the common levels of the others."""
+
+    means: dict[str, float]
+    scales: dict[str, float]
+    """0 for a feature that never varies."""
+    levels: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, numeric: Sequence[str], categorical: Sequence[str]) -> "Space":
+        columns = {name: frame[name].dropna().to_numpy(dtype=float) for name in numeric}
+        return cls(
+            {name: float(x.mean()) if len(x) else 0.0 for name, x in columns.items()},
+            {name: float(x.std()) if len(x) and np.ptp(x) else 0.0 for name, x in columns.items()},
+            {name: _common_levels(frame[name]) for name in categorical},
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.means, *self.levels]
+
+    @property
+    def varying(self) -> list[str]:
+        """The numeric features that have a standard deviation to measure distance in."""
+        return [name for name, scale in self.scales.items() if scale]
+
+    def standardised(self, frame: pd.DataFrame, name: str) -> np.ndarray:
+        return (frame[name].to_numpy(dtype=float) - self.means[name]) / (self.scales[name] or 1.0)
+
+    def gaps(self, frame: pd.DataFrame, point: pd.DataFrame) -> np.ndarray:
+        """Squared distances from a one-row frame: a row per row and a column per feature."""
+        gaps = np.empty((len(frame), len(self.names)), order="F")
+        for index, name in enumerate(self.names):
+            if name in self.levels:
+                gaps[:, index] = UNLIKE * ~same(frame[name], point[name].iloc[0])
+                continue
+            values, own = self.standardised(frame, name), self.standardised(point, name)[0]
+            unknown = UNLIKE * (np.isnan(values) != np.isnan(own))
+            gaps[:, index] = np.where(np.isnan(values - own), unknown, (values - own) ** 2)
+        return gaps
+
+    def design(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """A matrix to regress on, and for each of its columns the index of its feature.
+
+        A number gives its standardised value, then a flag if any is missing. A category gives a
+        flag per level, with the rare and the missing ones pooled.
+        """
+        columns, owners = [], []
+        for index, name in enumerate(self.names):
+            if name in self.levels:
+                codes, keys = _keyed(frame[name])
+                codes = pd.Index(self.levels[name], dtype=object).get_indexer(keys)[codes]
+                block = [codes == code for code in np.unique(codes)]
+            else:
+                values = self.standardised(frame, name)
+                missing = np.isnan(values)
+                block = [np.nan_to_num(values), *([missing] if missing.any() else [])]
+            columns += block
+            owners += [index] * len(block)
+        return np.array(columns, dtype=float).T, np.array(owners)
+
+
+def same(column: pd.Series, value: object) -> np.ndarray:
+    codes, keys = _keyed(column)
+    return np.array([key == key_of(value) for key in keys])[codes]
+
+
+def key_of(value: object) -> str:
+    """Spellings of one category meet here, as they do in reports. Missing is the empty text."""
+    return "" if pd.isna(value) else fold(str(value))
+
+
+def _keyed(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    codes, values = pd.factorize(column)
+    return codes, [*map(key_of, values), ""]
+
+
+def _common_levels(column: pd.Series) -> list[str]:
+    counts = column.value_counts()
+    return list(counts.groupby(counts.index.map(key_of)).sum().nlargest(MOST_LEVELS).index)
