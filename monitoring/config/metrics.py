@@ -69,6 +69,10 @@ METRICS: dict[str, Metric] = {
     "appeal_gap": Metric("oversight", "gap in appeals", fail=0.1),
     "overturn_gap": Metric("oversight", "gap in successful appeals", fail=0.1),
     "explanation_on_time_gap": Metric("oversight", "gap in explanations sent in time", fail=0.1),
+    "deleted_reason_rate": Metric(
+        "conformance", "share of adverse decisions with a principal reason withheld", fail=0.01
+    ),
+    "deleted_reason_gap": Metric("conformance", "gap in withheld reasons", fail=0.1),
     "psi": Metric("drift", "population stability index", "at_or_over", 0.25, 0.1),
     "ks": Metric("drift", "Kolmogorov-Smirnov distance", fail=0.1),
     "js": Metric("drift", "Jensen-Shannon divergence", fail=0.05),

@@ -12,9 +12,11 @@ from monitoring.canonical import digest
 from monitoring.config.alerts import Alerts
 from monitoring.config.base import Duration, Misplaced, Name, Section, Text, Texts, as_list
 from monitoring.config.columns import Attributes, Columns, Features, Measures
+from monitoring.config.conformance import Conformance
 from monitoring.config.document import Document, read_document
 from monitoring.config.metrics import METRICS, Threshold
 from monitoring.config.model import Model, Reasons
+from monitoring.config.probes import Probes
 from monitoring.config.secrets import without_secrets
 from monitoring.config.source import Baseline, Joined, Labels, Maturity, Source
 from monitoring.errors import InputError
@@ -84,6 +86,8 @@ class Monitor(Section):
     alerts: Alerts = Field(default_factory=Alerts)
     model: Model | None = None
     reasons: Reasons | None = None
+    probes: Probes = Field(default_factory=Probes)
+    conformance: Conformance = Field(default_factory=Conformance)
     seed: int = Field(0, ge=0, lt=2**31)
 
     _name: str = PrivateAttr("monitor")
@@ -145,6 +149,10 @@ class Monitor(Section):
     def file(self) -> str:
         return self._document.file
 
+    @property
+    def document(self) -> Document:
+        return self._document
+
     @cached_property
     def calendar(self) -> Calendar:
         return Calendar(self.batch.every, ZoneInfo(self.batch.timezone))
@@ -175,11 +183,12 @@ class Monitor(Section):
     def config_hash(self) -> str:
         # Defaults are left out, so that a release that adds a key changes no hash.
         places = dict.fromkeys(("source", "labels", "demographics"), _LOCATION_KEYS)
+        reasons = {"reasons", "model"} if self.reasons and self.reasons.column else set()
         return digest(
             self.model_dump(
                 mode="json",
-                include=_ANALYSIS_KEYS,
-                exclude={**places, "batch": {"grace", "expected"}},
+                include=_ANALYSIS_KEYS | reasons,
+                exclude={**places, "batch": {"grace", "expected"}, "model": {"url", "headers"}},
                 exclude_defaults=True,
             )
         )

@@ -1,0 +1,1 @@
+"""Counts and thresholds, turned into fairness, oversight and drift findings."""

@@ -1,0 +1,111 @@
+"""A report, as a pure function of counts, gate results and the monitor."""
+
+from typing import Any
+
+from monitoring.config.monitor import Monitor
+from monitoring.findings.comparisons import NO_REFERENCE, Table
+from monitoring.findings.drift import drift_findings
+from monitoring.findings.fairness import group_findings
+from monitoring.findings.finding import Finding
+from monitoring.findings.report import Report
+from monitoring.gates.gate import Gate
+from monitoring.summary.counts import POOLED, Counts, Tally
+from monitoring.summary.outcomes import REASON
+from monitoring.summary.profile import Profile
+
+_DECISION_COUNTS = ("n", "favorable", "labeled", "tp", "fp", "fn", "tn")
+_REVIEW_COUNTS = ("reviewed", "override_up", "override_down", "final_favorable")
+_LEFT_OUT = "left_out:"
+
+
+def assess(monitor: Monitor, counts: Counts, gates: list[Gate], profile: Profile | None) -> Report:
+    """Works on one batch or on a sum of batches. The caller adds the batch key and inputs."""
+    report = Report(
+        monitor.name,
+        rows=counts.rows["analysed"],
+        rows_read=counts.rows["read"],
+        ignored=counts.rows["ignored"],
+        left_out={
+            name.removeprefix(_LEFT_OUT): count
+            for name, count in sorted(counts.rows.items())
+            if count and name.startswith(_LEFT_OUT)
+        },
+        seed=monitor.seed,
+        config_hash=monitor.config_hash,
+        groups=_groups(monitor, counts),
+        unknown={name: counts.column(f"group:{name}")["missing"] for name in monitor.groups},
+        gates=gates,
+    )
+    if profile:
+        rows = profile.counts.rows["analysed"]
+        report.baseline = {"id": profile.id, "rows": rows, "inputs": profile.inputs}
+    if blocking := [gate for gate in gates if gate.blocks]:
+        report.status, report.reason = "blocked", blocking[0].message
+        return report
+    report.findings = group_findings(monitor, counts) + drift_findings(monitor, counts, profile)
+    report.notes = _notes(monitor, counts, report.findings)
+    report.reason = _why_inconclusive(monitor, counts, report.findings)
+    ruled = [finding for finding in report.findings if finding.ruling in ("pass", "warn", "fail")]
+    if any(finding.ruling == "fail" for finding in ruled):
+        report.status, report.reason = "fail", None
+        report.evidence = "confirmed" if any(f.is_breach for f in ruled) else "inconclusive"
+    elif not report.reason:
+        report.status = "pass"
+        report.evidence = "clear" if all(f.evidence == "clear" for f in ruled) else "inconclusive"
+    return report
+
+
+def _groups(monitor: Monitor, counts: Counts) -> list[dict[str, Any]]:
+    names = _DECISION_COUNTS + _REVIEW_COUNTS * bool(monitor.columns.final_decision)
+    listed = []
+    for by in monitor.groupings:
+        table = Table(monitor, counts, by)
+        for group, tally in zip(table.groups, table.tallies, strict=True):
+            entry: dict[str, Any] = {"group": group} | {name: tally[name] for name in names}
+            if monitor.columns.override_reason:
+                entry["override_reasons"] = _override_reasons(tally)
+            if monitor.columns.explanation:
+                entry["explanations_pending"] = tally["explanations_pending"]
+            listed.append(entry)
+    return listed
+
+
+def _override_reasons(tally: Tally) -> dict[str, int]:
+    return {
+        "(too many to name)" if name == REASON + POOLED else name.removeprefix(REASON): count
+        for name, count in sorted(tally.items())
+        if count and name.startswith(REASON)
+    }
+
+
+def _why_inconclusive(monitor: Monitor, counts: Counts, findings: list[Finding]) -> str | None:
+    for name in monitor.groups:
+        own = [f for f in findings if f.by == (name,) and f.model_version is None]
+        gaps = [f for f in own if f.metric in ("statistical_parity", "measure_gap")]
+        if all(finding.value is None for finding in gaps):
+            return f"`{name}` could not be compared: {gaps[0].reason}."
+        if any(finding.reason == NO_REFERENCE for finding in own):
+            return f"`{name}` could not be compared: {NO_REFERENCE}."
+        measured = any(f.metric == "measure_gap" and f.value is not None for f in gaps)
+        if not measured and not any(t["favorable"] for t in counts.table((name,)).values()):
+            return "Nobody in any group got a favorable decision, so there is nothing to compare."
+    if not any(finding.ruling in ("pass", "warn", "fail") for finding in findings):
+        return "No finding has a threshold, so nothing was ruled."
+    return None
+
+
+def _notes(monitor: Monitor, counts: Counts, findings: list[Finding]) -> list[str]:
+    valued = {finding.metric for finding in findings if finding.value is not None}
+    notes = []
+    if "impact_ratio" in valued:
+        notes.append("The four-fifths ratio is a screening signal, not a legal verdict.")
+    if {"equal_opportunity", "predictive_parity"} <= valued:
+        notes.append(
+            "Equal opportunity and predictive parity cannot both hold when groups differ in "
+            "their rate of good outcomes. Both are shown."
+        )
+    if immature := counts.column("label")["immature"]:
+        notes.append(
+            f"Outcomes of {immature:,} decisions have not matured, so label metrics are provisional."
+        )
+    return notes

@@ -1,0 +1,1 @@
+"""Data-quality gates, as Great Expectations suites."""

@@ -1,0 +1,60 @@
+"""The one place that calls Great Expectations, which takes seconds to import."""
+
+import logging
+import os
+import threading
+import warnings
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Great Expectations keeps its current context in a global, so threads would mix their results.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@cache
+def library() -> Any:
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    with warnings.catch_warnings(action="ignore"):
+        import great_expectations
+
+    # Its log lines can quote the values that failed.
+    logging.getLogger("great_expectations").setLevel(logging.CRITICAL + 1)
+    return great_expectations
+
+
+def validate(frame: "pd.DataFrame", expectations: list[Any], result_format: Any) -> list[Any]:
+    """One result for each expectation, in their order, which the library does not keep."""
+    gx = library()
+    from great_expectations.data_context.types import base
+
+    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
+        context = gx.get_context(
+            mode="ephemeral",
+            project_config=base.DataContextConfig(
+                store_backend_defaults=base.InMemoryStoreBackendDefaults(
+                    init_temp_docs_sites=False
+                ),
+                progress_bars=base.ProgressBarsConfig(globally=False),
+                analytics_enabled=False,
+            ),
+        )
+        asset = context.data_sources.add_pandas("fairwatch").add_dataframe_asset("batch")
+        batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
+        numbered = [
+            expectation.copy(update={"meta": {"position": position}, "id": None})
+            for position, expectation in enumerate(expectations)
+        ]
+        suite = gx.ExpectationSuite(name="gates", expectations=numbered)
+        results = batch.validate(suite, result_format=result_format).results
+    by_position = {result.expectation_config.meta["position"]: result for result in results}
+    return [by_position[position] for position in range(len(expectations))]
+
+
+def raised(result: Any) -> bool:
+    """A missing column shows only here, and sometimes one level down."""
+    info = result.exception_info or {}
+    entries = [info] if "raised_exception" in info else info.values()
+    return any(entry["raised_exception"] for entry in entries)

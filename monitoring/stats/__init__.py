@@ -1,0 +1,1 @@
+"""Intervals, tests and divergences: arrays in, numbers out."""

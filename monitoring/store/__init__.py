@@ -1,0 +1,1 @@
+"""What Fairwatch keeps: counts, reports and incidents. Never rows or ids."""

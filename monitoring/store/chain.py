@@ -1,0 +1,64 @@
+"""One hash chain per monitor, over its reports, configs, baselines, records and incident events."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitoring.canonical import digest
+from monitoring.store.schema import Id, Moment, metadata
+
+chain = sa.Table(
+    "chain",
+    metadata,
+    sa.Column("monitor", sa.Text, primary_key=True),
+    sa.Column("position", Id, primary_key=True, autoincrement=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("content_hash", sa.Text, nullable=False),
+    sa.Column("hash", sa.Text, nullable=False),
+)
+
+
+def link_hash(previous: str, link: Any) -> str:
+    """`link` is a mapping with the table's columns. The first link follows the empty text."""
+    fields = [link[name] for name in ("monitor", "position", "kind", "subject", "content_hash")]
+    return digest([previous, *fields, link["at"].astimezone(UTC).isoformat()])
+
+
+def append(
+    db: sa.Connection, monitor: str, kind: str, subject: str, content: Any, at: datetime
+) -> None:
+    """Call inside `store.write(monitor)`. `subject` says which thing of that kind `content` is."""
+    last = db.execute(
+        sa.select(chain.c.position, chain.c.hash)
+        .where(chain.c.monitor == monitor)
+        .order_by(chain.c.position.desc())
+        .limit(1)
+    ).first()
+    link = {
+        "monitor": monitor,
+        "position": last.position + 1 if last else 1,
+        "kind": kind,
+        "subject": subject,
+        "at": at,
+        "content_hash": digest(content),
+    }
+    db.execute(chain.insert(), link | {"hash": link_hash(last.hash if last else "", link)})
+
+
+def chained_content(row: Any) -> dict[str, Any]:
+    """What a link covers of a table row: every column but its id, and none that is null."""
+    return {
+        name: value.astimezone(UTC).isoformat() if isinstance(value, datetime) else value
+        for name, value in row.items()
+        if name != "id" and value is not None
+    }
+
+
+def insert_chained(db: sa.Connection, table: sa.Table, row: dict[str, Any]) -> int:
+    """Adds a row that never changes. Its link's kind is the table's name and its subject the id."""
+    row_id = db.execute(table.insert().returning(table.c.id), row).scalar_one()
+    append(db, row["monitor"], table.name, str(row_id), chained_content(row), row["recorded_at"])
+    return int(row_id)

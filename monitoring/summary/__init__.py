@@ -1,0 +1,1 @@
+"""Chunks of rows, reduced to counts that add up. This is the hot path."""
