@@ -13,6 +13,7 @@ Mark = Literal[".", ","]
 
 _MISSING_WORDS = "na n/a n.a. #n/a <na> nan -nan null none nil \\n ? - -- . \u2013 \u2014"
 MISSING = pa.array(["", *_MISSING_WORDS.split()])
+_WORDS = {"(inf|infinity|∞)": np.inf, "true": 1.0, "false": 0.0}
 _SPACE = r"\s\x{a0}\x{202f}\x{2009}"
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|JPY|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
 _DECORATED = (
@@ -92,8 +93,10 @@ class Spelled:
         if percent.any():  # an exponent rounds once, so that 35.1% equals 0.351
             digits = pc.if_else(percent, pc.binary_join_element_wise(digits, "e-2", ""), digits)
         values = digits.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-        infinite = flags(pc.match_substring_regex(self.text, r"(?i)^[-+]?(inf|infinity|∞)$"))
-        values[infinite] = np.inf
-        negative = flags(pc.starts_with(self.text, "-")) | self._has("inner", "-")
-        values[negative | self._has("close", "[-)]")] *= -1
+        for word, value in _WORDS.items():
+            values[flags(pc.match_substring_regex(self.text, f"(?i)^[-+]?{word}$"))] = value
+        signs = [flags(pc.starts_with(self.text, "-")), self._has("inner", "-")]
+        minuses = np.sum([*signs, self._has("close", "[-)]")], axis=0)
+        values[minuses == 1] *= -1
+        values[minuses > 1] = np.nan
         return pa.array(values, mask=flags(self.text.is_null()))

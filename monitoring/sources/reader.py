@@ -51,6 +51,9 @@ def _converted(
         index = converter.column.index
         selection[index] = selection.get(index, True) and converter.want.kind == "category"
     bounded = request.span and "time" in converters
+    if bounded:
+        time = converters["time"]
+        scan = scan.during(request.span, time.column.index, time.want, request.zone)
     for block in scan.blocks(selection or {0: False}) if scan.names else ():
         columns = {
             alias: convert(contiguous(block[str(convert.column.index)]))

@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
 from monitoring.errors import InputError
+from monitoring.periods import Span
 from monitoring.sources.parts import Part
+from monitoring.sources.request import Want
 
 MAX_COLUMNS = 10_000
 MAX_FIELD_BYTES = 1_000_000
@@ -24,6 +27,10 @@ class Scan(ABC):
     @abstractmethod
     def blocks(self, selection: Selection) -> Iterator[pa.Table]:
         """Columns are named by position. Where some rows are broken, MALFORMED is added."""
+
+    def during(self, span: Span, index: int, want: Want, zone: ZoneInfo) -> "Scan":
+        """A scan that may leave out rows whose time, in that column, is outside the span."""
+        return self
 
     def whole(self) -> "Scan":
         """The same source with all of its rows, where this scan is held to some of them."""

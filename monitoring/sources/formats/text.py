@@ -15,13 +15,17 @@ _MAX_LINE_BYTES = 64 << 20
 _OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{5}|[\x81\x8d\x8f\x90\x9d]")
 
 
-def line_blocks(part: Part, size: int | None = None) -> Generator[bytes, None, None]:
-    """Every block but the last ends with a line break."""
+def line_blocks(
+    part: Part, size: int | None = None, whole_lines: bool = True
+) -> Generator[bytes, None, None]:
+    """Every block but the last ends with a line break, or else a `}` if lines may be split."""
     rest, first = b"", True
     for piece, checked in _pieces(part, size or BLOCK_BYTES):
         if first:
             piece, first = piece.removeprefix(codecs.BOM_UTF8), False
         cut = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
+        if not cut and not whole_lines:
+            cut = piece.rfind(b"}") + 1
         if not cut:
             rest += piece
             if len(rest) > _MAX_LINE_BYTES:

@@ -1,0 +1,88 @@
+"""Connections to a source's database, and its failures in words that hold no rows or secrets."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitoring.errors import InputError, missing_extra
+from monitoring.sources.parts import Part
+
+# Only complaints about names, syntax and rights are passed on: others can quote a value.
+_SAFE_COMPLAINT = re.compile(
+    r'(relation|column|schema|database|function) [\w." ()]+ does not exist'
+    r"|no such (table|column|function): [\w.]+|permission denied for \w+ \w+"
+    r"|syntax error|password authentication failed|Connection refused|timeout expired"
+    r"|unable to open database file|file is not a database|database is locked"
+    r"|read-only transaction|readonly database"
+)
+
+
+@contextmanager
+def connect(part: Part) -> Iterator[sa.Connection]:
+    """Read-only where the database can enforce it, and never committed."""
+    engine = _engine(part)
+    try:
+        with engine.connect() as connection:
+            if engine.dialect.name == "postgresql":
+                connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+            if engine.dialect.name == "sqlite":
+                connection.exec_driver_sql("PRAGMA query_only = ON")
+            yield connection
+    except (sa.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
+        cause = getattr(error, "orig", None) or error
+        complaint = _SAFE_COMPLAINT.search(str(cause))
+        raise InputError(
+            f"cannot be read ({complaint[0] if complaint else type(cause).__name__})",
+            part.name,
+            fix=f"Check `url` and `{'table' if part.source.table else 'query'}`.",
+        ) from None
+    finally:
+        engine.dispose()
+
+
+def _engine(part: Part) -> sa.Engine:
+    assert part.source.url
+    address = re.sub(r"^postgres://", "postgresql://", part.source.url.get_secret_value())
+    arguments: dict[str, Any] = {}
+    try:
+        url = sa.make_url(address)
+        backend = url.get_backend_name()
+        if url.drivername == "postgresql":
+            url = url.set(drivername="postgresql+psycopg")
+        if "+psycopg" in url.drivername and "connect_timeout" not in url.query:
+            arguments["connect_timeout"] = 20
+        if backend == "sqlite" and url.database and "uri" not in url.query:
+            file = part.source.resolve(url.database)
+            if not file.is_file():  # connecting would create it
+                raise InputError("no database is there", file, fix="Check `url`.")
+            url, arguments["check_same_thread"] = url.set(database=str(file)), False
+        return sa.create_engine(
+            url, poolclass=sa.NullPool, hide_parameters=True, connect_args=arguments
+        )
+    except ImportError as error:
+        if backend == "postgresql":
+            raise missing_extra("postgres", "Reading from PostgreSQL") from None
+        raise InputError(
+            f"needs the database driver `{error.name}`", part.name, fix="Install it."
+        ) from None
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(
+            "`url` is not the address of a database that SQLAlchemy has a driver for",
+            fix="Write it like postgresql://user:password@host/name, or use `path` for files.",
+        ) from None
+
+
+def relation(part: Part) -> Any:
+    """The table with its name quoted, or the query as a subquery."""
+    if part.source.table:
+        *schemas, name = (
+            quoted or bare
+            for quoted, bare in re.findall(r'"([^"]+)"|([^.]+)', part.source.table) or [("", ".")]
+        )
+        return sa.table(name, schema=".".join(schemas) or None)
+    # Colons are escaped so that none is taken for a parameter. The line break ends a comment.
+    query = str(part.source.query).strip().rstrip(";").replace(":", r"\:")
+    return sa.text(f"{query}\n").columns().subquery("logged")

@@ -1,0 +1,124 @@
+"""A database table or query, streamed through a server-side cursor."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from monitoring.periods import Span
+from monitoring.sources.arrays import from_values
+from monitoring.sources.connection import connect, relation
+from monitoring.sources.dates import NUMBER_UNITS
+from monitoring.sources.formats.scan import Scan, Selection, block_of
+from monitoring.sources.parts import Part
+from monitoring.sources.request import Want
+from monitoring.sources.times import to_micros
+
+_BLOCK_CELLS = 250_000
+_TICK = timedelta(microseconds=1)
+_SLACK = timedelta(days=2)  # more than any offset from UTC
+
+
+class SqlScan(Scan):
+    def __init__(self, part: Part) -> None:
+        self.part, self.relation = part, relation(part)
+        self.condition: Any = sa.true()
+        with connect(part) as connection:
+            probe = self.select(sa.literal_column("*")).where(
+                sa.literal_column("1") == sa.text("0")
+            )
+            self.names = list(connection.execute(probe).keys())
+
+    def column(self, index: int) -> Any:
+        return sa.column(self.names[index])
+
+    def select(self, *columns: Any) -> Any:
+        return sa.select(*columns).select_from(self.relation).where(self.condition)
+
+    def clock(self, index: int, want: Want, zone: ZoneInfo) -> "Clock":
+        column = self.column(index)
+        with connect(self.part) as connection:
+            sample = connection.scalar(self.select(column).where(column.is_not(None)).limit(1))
+        return Clock(column, sample, want.time_format, zone)
+
+    def during(self, span: Span, index: int, want: Want, zone: ZoneInfo) -> Scan:
+        bounded = copy(self)
+        bounded.condition = self.column(index).is_(None) | self.clock(index, want, zone).near(span)
+        return bounded
+
+    def blocks(self, selection: Selection) -> Iterator[pa.Table]:
+        for columns in self.stream(self.select(*map(self.column, selection)), len(selection)):
+            yield block_of(selection, columns)
+
+    def stream(self, statement: Any, width: int) -> Iterator[list[pa.Array]]:
+        with connect(self.part) as connection:
+            streaming = connection.execution_options(yield_per=max(100, _BLOCK_CELLS // width))
+            with streaming.execute(statement) as result:
+                for rows in result.partitions():
+                    yield [from_values(values) for values in zip(*rows, strict=True)]
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A time column, and one of its values, which shows how the database holds it."""
+
+    column: Any
+    sample: Any
+    time_format: str | None
+    zone: ZoneInfo
+
+    @property
+    def unit(self) -> tuple[float, float, float, int] | None:
+        """For seconds, or a smaller unit, since 1970."""
+        if not isinstance(self.sample, int | float) or self.time_format not in (None, "%s"):
+            return None
+        if self.sample // 1e10 == 20:  # written like 202603040930
+            return None
+        return next((unit for unit in NUMBER_UNITS[1:] if unit[0] <= self.sample < unit[1]), None)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the database compares these values as the times that they stand for."""
+        return isinstance(self.sample, date) or self.unit is not None
+
+    def bound(self, moment: datetime) -> Any:
+        """A parameter to compare the column with."""
+        if self.unit:
+            return sa.literal(
+                -(-to_micros(moment) * 1000 // round(self.unit[2] * 1000)), sa.BigInteger
+            )
+        # The clock just before the moment: an hour that repeats belongs to its first occurrence.
+        before = (moment - _TICK).astimezone(self.zone).replace(tzinfo=None)
+        if not isinstance(self.sample, datetime):
+            return sa.literal(before.date() + timedelta(days=1))
+        return sa.literal(moment if self.sample.tzinfo else before + _TICK)
+
+    def between(self, start: datetime, end: datetime) -> Any:
+        return (self.column >= self.bound(start)) & (self.column < self.bound(end))
+
+    def plausible(self) -> Any:
+        """False for the values that the reader calls unreadable, or reads in another unit."""
+        if self.unit:
+            low, high = (sa.literal(int(limit), sa.BigInteger) for limit in self.unit[:2])
+            return (self.column >= low) & (self.column < high)
+        return self.between(datetime(1900, 1, 2, tzinfo=UTC), datetime(2199, 12, 31, tzinfo=UTC))
+
+    def near(self, span: Span) -> Any:
+        """True for at least the rows in the span. The reader makes the exact cut."""
+        start = span.start or datetime(1800, 1, 1, tzinfo=UTC)
+        end = span.end or datetime(2250, 1, 1, tzinfo=UTC)
+        if self.is_ordered:
+            # Around a change of the clocks, local times do not sort as their instants do.
+            naive = isinstance(self.sample, datetime) and not self.sample.tzinfo
+            slack = timedelta(hours=2 if naive and self.zone.key != "UTC" else 0)
+            return self.between(start - slack, end + slack) | ~self.plausible()
+        if isinstance(self.sample, str) and (self.time_format or "%Y-%m-%d").startswith("%Y-%m-%d"):
+            text = sa.cast(self.column, sa.String(64))
+            first, last = (f"{moment:%Y-%m-%d}" for moment in (start - _SLACK, end + _SLACK))
+            return text.between(first, last) | text.not_like("____-__-__%")
+        return sa.true()

@@ -1,0 +1,146 @@
+"""Spreadsheets: xlsx, and the xls, xlsb and ods that the same library reads."""
+
+import re
+import zipfile
+from collections.abc import Collection, Iterator
+from datetime import date, datetime, time
+from io import BytesIO
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from monitoring.canonical import fold
+from monitoring.errors import InputError, suggest
+from monitoring.sources.arrays import from_values, spell
+from monitoring.sources.formats.scan import MAX_COLUMNS, Scan, Selection, block_of, too_many_columns
+from monitoring.sources.headers import extent, header_position, loosely
+from monitoring.sources.parts import Part
+from monitoring.sources.streams import damaged, open_unpacked
+
+MAX_UNPACKED_BYTES = 1_000_000_000
+# A sheet is held as a full grid, so one stray cell far away could take all memory.
+_MAX_GRID_CELLS = 200_000_000
+_SAMPLE_ROWS = 200
+_BLOCK_ROWS = 16_384
+
+
+class WorkbookScan(Scan):
+    def __init__(self, part: Part, expected: Collection[str]) -> None:
+        from python_calamine import CalamineWorkbook
+
+        self.part = part
+        with open_unpacked(part) as file:
+            content = BytesIO(file.read(MAX_UNPACKED_BYTES + 1))
+        _check_size(part, content)
+        try:
+            content.seek(0)
+            book = CalamineWorkbook.from_filelike(content)
+            sheets = {name: book.get_sheet_by_name(name) for name in self._candidates(book)}
+            headers = {name: self._header(sheet, expected) for name, sheet in sheets.items()}
+        except (InputError, KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException:  # the library's panics are not Exceptions
+            raise damaged(part, "is damaged, cut short or locked with a password") from None
+        name = self._choose({name: names for name, (names, _) in headers.items()}, expected)
+        self.sheet = sheets[name]
+        self.names, self.head_rows = headers[name]
+
+    def _candidates(self, book: Any) -> list[str]:
+        if asked := self.part.source.sheet:
+            if named := [name for name in book.sheet_names if fold(name) == fold(asked)]:
+                return named
+            raise InputError(
+                f"has no sheet `{asked}`", self.part.name, fix=suggest(asked, book.sheet_names)
+            )
+        return [
+            sheet.name
+            for sheet in book.sheets_metadata
+            if str(sheet.visible).endswith(".Visible") and str(sheet.typ).endswith(".WorkSheet")
+        ]
+
+    def _header(self, sheet: Any, expected: Collection[str]) -> tuple[list[str], int]:
+        """The column names, and how many rows come before the data."""
+        if sheet.width > MAX_COLUMNS:
+            raise too_many_columns(self.part)
+        if not sheet.height:
+            return [], 0
+        if header := self.part.source.header:
+            return list(header), 0
+        rows = [
+            [spell(cell) or "" for cell in row] for row in islice(sheet.iter_rows(), _SAMPLE_ROWS)
+        ]
+        position = header_position(rows, expected)
+        return ([], 0) if position is None else ([c.strip() for c in rows[position]], position + 1)
+
+    def _choose(self, headers: dict[str, list[str]], expected: Collection[str]) -> str:
+        keys = set(map(loosely, expected))
+        fits = {
+            sheet: len(keys.intersection(map(loosely, names))) if keys else extent(names)
+            for sheet, names in headers.items()
+            if names
+        }
+        if not fits:
+            raise damaged(self.part, "is empty")
+        best = [sheet for sheet, fit in fits.items() if fit == max(fits.values())]
+        if keys and len(best) > 1:  # taking the first would leave the others' rows out unseen
+            raise InputError(
+                "has several sheets that could hold the rows",
+                self.part.name,
+                fix=f"Set `sheet` under the source to one of: {', '.join(best)}.",
+            )
+        return best[0]
+
+    def blocks(self, selection: Selection) -> Iterator[pa.Table]:
+        rows = (
+            row
+            for row in islice(self.sheet.iter_rows(), self.head_rows, None)
+            if row != self.names and any(str(cell).strip() for cell in row)
+        )
+        while block := list(islice(rows, _BLOCK_ROWS)):
+            columns = [[_value(row, index) for row in block] for index in selection]
+            yield block_of(selection, [from_values(values) for values in columns])
+
+
+def _value(row: list[Any], index: int) -> Any:
+    cell = row[index] if index < len(row) else ""
+    # Midnight comes back as a date, among the other rows' times.
+    return datetime.combine(cell, time()) if type(cell) is date else None if cell == "" else cell
+
+
+def _check_size(part: Part, content: BytesIO) -> None:
+    size = content.getbuffer().nbytes
+    members = []
+    if content.read(2) == b"PK":
+        archive = zipfile.ZipFile(content)
+        members = archive.infolist()
+        size = sum(member.file_size for member in members)
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(
+            "is over the limit of 1 GB for an unpacked workbook", part.name, fix="Save it as CSV."
+        )
+    for member in members:
+        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):
+            try:
+                with archive.open(member) as sheet:
+                    cells = _grid_cells(sheet)
+            except (RuntimeError, ValueError):
+                raise damaged(part, "is damaged or locked with a password") from None
+            if cells > _MAX_GRID_CELLS:
+                raise InputError(
+                    f"has a sheet that spans more than the limit of {_MAX_GRID_CELLS:,} cells",
+                    part.name,
+                    fix="Delete the stray cells far from the table, or save it as CSV.",
+                )
+
+
+def _grid_cells(sheet: Any) -> int:
+    """Rows times columns, up to the furthest cells that hold something."""
+    rows = columns = 0
+    while block := sheet.read(1 << 22):
+        if filled := re.findall(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>', block):
+            rows = max(rows, int(filled[-1][1]))
+            for letters in {letters for letters, _ in filled}:
+                number = sum((letter - 64) * 26**n for n, letter in enumerate(letters[::-1]))
+                columns = max(columns, number)
+    return rows * columns
