@@ -3,10 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-Event = Literal["opened", "reopened", "escalated", "acknowledged", "accepted", "resolved"]
+from monitoring.config.channels import SMALLEST_SHARED_GROUP as SMALLEST_SHARED_GROUP
 
-# Figures about fewer people could identify them, so metrics and alerts leave such groups out.
-SMALLEST_SHARED_GROUP = 10
+Event = Literal["opened", "reopened", "escalated", "acknowledged", "accepted", "resolved"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,8 @@ from monitoring.config.base import Duration, Misplaced, Section, Texts, as_list
 
 ChannelType = Literal["webhook", "alertmanager", "pagerduty", "slack", "apprise"]
 
+# Figures about fewer people could identify them, so metrics and alerts leave such groups out.
+SMALLEST_SHARED_GROUP = 10
 LONGEST_TIMEOUT = timedelta(seconds=60)
 
 # The key that each type needs, then the others that it takes.

@@ -20,7 +20,7 @@ _PATH = "/api/v2/alerts"
 def send(channel: Channel, message: Message) -> None:
     alerts = [_postable(message.alert, message.now, message.alert.is_over)]
     previous = message.previous
-    if previous and not previous.is_over and _labels(previous) != _labels(message.alert):
+    if previous and _labels(previous) != _labels(message.alert):
         # Labels are an alert's identity there: under its old ones it would fire on.
         alerts.append(_postable(previous, message.now, ended=True))
     _post(channel, alerts, message.now)

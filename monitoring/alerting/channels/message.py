@@ -8,7 +8,7 @@ from monitoring.alerting.alert import Alert
 
 TEST_INCIDENT = "test"
 
-Trouble = Literal["unreachable", "throttled", "failing", "misconfigured", "rejected"]
+Trouble = Literal["timeout", "throttled", "failing", "misconfigured", "rejected"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Message:
     queued_at: datetime
     now: datetime
     previous: Alert | None = None
-    """What this channel last heard about the same incident."""
+    """What this channel last heard about the same incident, unless that was its end."""
 
 
 class NotDelivered(Exception):

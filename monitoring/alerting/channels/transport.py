@@ -66,11 +66,11 @@ def post(
         ):
             status, retry_after = answer.status_code, answer.headers.get("Retry-After")
     except httpx.TimeoutException:
-        raise NotDelivered(f"no answer within {seconds:g} s", "unreachable") from None
+        raise NotDelivered(f"no answer within {seconds:g} s", "timeout") from None
     except httpx.TransportError as error:
         untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
         cause = "its certificate is not trusted" if untrusted else type(error).__name__
-        raise NotDelivered(f"could not be reached ({cause})", "unreachable") from None
+        raise NotDelivered(f"could not be reached ({cause})", "failing") from None
     if not 200 <= status < 300:
         answered = f"answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
         raise _failure(answered, status, _wait(retry_after, now))

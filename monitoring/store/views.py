@@ -1,0 +1,63 @@
+"""What the exporter and the SQL views read: each batch's figures, and who last ran."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from monitoring.store.figures import Figure, figures_of
+from monitoring.store.schema import Moment, metadata
+
+VIEWS = ("fairwatch_batches", "fairwatch_findings", "fairwatch_gates", "fairwatch_incidents")
+
+# Derived from the current revision's report, which is too large to parse for every panel.
+figures = sa.Table(
+    "figures",
+    metadata,
+    sa.Column("monitor", sa.Text, nullable=False),
+    sa.Column("batch", sa.Text, nullable=False),
+    sa.Column("family", sa.Text, nullable=False),
+    sa.Column("metric", sa.Text, nullable=False),
+    sa.Column("value", sa.Double, nullable=False),
+    sa.Column("attribute", sa.Text, nullable=False),
+    sa.Column("group_name", sa.Text, nullable=False),
+    sa.Column("feature", sa.Text, nullable=False),
+    sa.Column("people", sa.BigInteger),
+    sa.Column("low", sa.Double),
+    sa.Column("high", sa.Double),
+    sa.Column("threshold", sa.Double),
+    sa.Column("ruling", sa.Text),
+    sa.Column("evidence", sa.Text),
+    sa.Column("provisional", sa.Boolean, nullable=False),
+    sa.Index(None, "monitor", "batch"),
+)
+heartbeats = sa.Table(
+    "heartbeats",
+    metadata,
+    sa.Column("process", sa.Text, primary_key=True),
+    sa.Column("at", Moment, nullable=False),
+)
+
+
+def record_figures(db: sa.Connection, monitor: str, batch: str, report: dict[str, Any]) -> None:
+    """Call in the transaction that adds the revision."""
+    key = {"monitor": monitor, "batch": batch}
+    db.execute(figures.delete().filter_by(**key))
+    if rows := [key | figure._asdict() for figure in figures_of(report)]:
+        db.execute(figures.insert(), rows)
+
+
+def load_figures(db: sa.Connection, monitor: str, batch: str) -> list[Figure]:
+    query = sa.select(*(figures.c[name] for name in Figure._fields))
+    return list(map(Figure._make, db.execute(query.filter_by(monitor=monitor, batch=batch)).all()))
+
+
+def beat(db: sa.Connection, process: Literal["daemon", "run"], at: datetime) -> None:
+    insert = sqlite.insert if db.dialect.name == "sqlite" else postgresql.insert
+    statement = insert(heartbeats).values(process=process, at=at)
+    db.execute(statement.on_conflict_do_update(index_elements=["process"], set_={"at": at}))
+
+
+def last_beats(db: sa.Connection) -> dict[str, datetime]:
+    return {row.process: row.at for row in db.execute(sa.select(heartbeats).order_by("process"))}
