@@ -43,6 +43,10 @@ MonitorOption = Annotated[
 FormatOption = Annotated[Format, typer.Option("--format", help="Text for people, or JSON.")]
 FromOption = Annotated[str | None, typer.Option("--from", help="The first date or batch to take.")]
 ToOption = Annotated[str | None, typer.Option("--to", help="The last date or batch to take.")]
+AllOption = Annotated[bool, typer.Option("--all", help="List every finding, passing ones too.")]
+SchedulerOption = Annotated[
+    str | None, typer.Option("--scheduler", help="Count on the Dask cluster at this address.")
+]
 
 
 def open_workspace(folder: Path | None) -> "Workspace":

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
@@ -192,6 +192,13 @@ class Monitor(Section):
                 exclude_defaults=True,
             )
         )
+
+    def expects(self, batch: str) -> bool:
+        """Whether data is due for this batch. Only hours and days can fall on a day of rest."""
+        if self.batch.expected is None or self.batch.every not in ("hour", "day"):
+            return True
+        start = self.calendar.bounds(batch)[0].astimezone(self.calendar.zone)
+        return get_args(Weekday)[start.weekday()] in self.batch.expected
 
     def column_of(self, attribute: str) -> str:
         return self.groups[attribute].column or attribute

@@ -47,7 +47,7 @@ def assess(monitor: Monitor, counts: Counts, gates: list[Gate], profile: Profile
     report.reason = _why_inconclusive(monitor, counts, report.findings)
     ruled = [finding for finding in report.findings if finding.ruling in ("pass", "warn", "fail")]
     if any(finding.ruling == "fail" for finding in ruled):
-        report.status, report.reason = "fail", None
+        report.status = "fail"
         report.evidence = "confirmed" if any(f.is_breach for f in ruled) else "inconclusive"
     elif not report.reason:
         report.status = "pass"
@@ -106,6 +106,6 @@ def _notes(monitor: Monitor, counts: Counts, findings: list[Finding]) -> list[st
         )
     if immature := counts.column("label")["immature"]:
         notes.append(
-            f"Outcomes of {immature:,} decisions have not matured, so label metrics are provisional."
+            f"Outcomes of {immature:,} decisions have not matured: label metrics are provisional."
         )
     return notes

@@ -61,7 +61,9 @@ def _compare(monitor: Monitor, counts: Counts, pair: Pairing, tests: int) -> Ite
             found[index].skip(f"the {side} has no values" + " for this group" * bool(index))
         if metric == "ks" and not counts.distances:
             for index in usable:
-                found[index].skip("KS needs the rows, which pooled counts do not hold")
+                found[index].skip(
+                    "KS needs the rows of both sides, and only their counts are at hand"
+                )
         elif len(usable):
             distances = [counts.distances.get(pair.series[index], 0.0) for index in usable]
             sides = pair.baseline[usable], pair.batch[usable]
@@ -133,7 +135,8 @@ def _calibration_drift(
                 continue
             sides = [np.array(side, dtype=float)[:, None] for side in (now, then)]
             (low,), (high,) = intervals.welch(list(sides[0]), list(sides[1]))
-            finding.estimate(change := round(now[0] - then[0], 12), low, high).effect = abs(change)
+            finding.estimate(round(now[0] - then[0], 12), low, high)
+            finding.effect = abs(finding.value or 0.0)
             (low,), (high,) = intervals.welch(
                 list(sides[0]), list(sides[1]), intervals.critical_z(tests)
             )

@@ -22,6 +22,7 @@ class Report:
     status: Status = "inconclusive"
     evidence: Evidence = "inconclusive"
     reason: str | None = None
+    """Why the batch is blocked, or which groups could not be compared."""
     rows: int = 0
     rows_read: int = 0
     ignored: int = 0

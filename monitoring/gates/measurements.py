@@ -39,13 +39,7 @@ def measure(monitor: Monitor, subject: Subject) -> list[Measurement]:
     found = [Measurement("unreadable_files", 1, problem) for problem in subject.unreadable]
     if found:
         return found
-    absent = sorted(
-        {
-            columns.get(alias, alias.partition(":")[2] or alias)
-            for alias, tally in counts.columns.items()
-            if tally["absent"]
-        }
-    )
+    absent = sorted({name for alias, name in columns.items() if counts.column(alias)["absent"]})
     names = ", ".join(f"`{name}`" for name in absent)
     complaint = f"The log has no column {names}. Correct the name in the monitor file, or the log."
     found = [Measurement("absent_columns", len(absent), complaint)]
@@ -142,7 +136,10 @@ def _features(
         before = baseline.column(alias) if baseline else None
         if before and before["values"]:
             then = Fraction(before["missing"] + before["text"], before["values"])
-            complaint = f"`{name}` is missing in {float(now):.1%} of rows, against {float(then):.1%} in the baseline."
+            complaint = (
+                f"`{name}` is missing in {float(now):.1%} of rows, "
+                f"against {float(then):.1%} in the baseline."
+            )
             yield Measurement("missing_share_moved", float(abs(now - then)), complaint)
         elif before and before["absent"] and not alias.startswith("measure:"):
             yield Measurement("missing_share_moved", 1, f"`{name}` is missing from the baseline.")

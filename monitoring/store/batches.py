@@ -98,7 +98,7 @@ def current_revisions(
     after_id: int = 0,
     newest: int | None = None,
 ) -> list[Revision]:
-    """In batch order: those from `first` to `last`, stored after `after_id`, or the `newest` few."""
+    """In batch order: from `first` to `last`, stored after `after_id`, or the `newest` few."""
     query = _CURRENT.where(batches.c.monitor == monitor, batches.c.revision_id > after_id)
     if first:
         query = query.where(batches.c.batch >= first)

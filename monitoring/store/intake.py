@@ -16,6 +16,7 @@ scans = sa.Table(
     sa.Column("scanned_at", Moment, nullable=False),
     sa.Column("due_at", Moment),
     sa.Column("notices", Json, nullable=False),
+    sa.Column("problems", Json, nullable=False),
 )
 seen_inputs = sa.Table(
     "seen_inputs",
@@ -45,6 +46,8 @@ class LastScan:
     due_at: datetime | None
     """When a period ends or a label matures, so that unchanged inputs give new results."""
     notices: list[str]
+    problems: list[str]
+    """Inputs that cannot be used and cannot be tied to a batch."""
 
 
 @dataclass

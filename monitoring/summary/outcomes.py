@@ -51,13 +51,13 @@ _STATE_NAMES, _STATE_MEMBERS = _state_table()
 
 
 class Outcomes:
-    """Counts one chunk into its cells. `changes_at` is when time alone will alter the counts."""
+    """Counts one chunk into its cells. `waits` says when time alone will alter the counts."""
 
     def __init__(self, monitor: Monitor, rows: Rows, counts: Counts, now: datetime) -> None:
         self.monitor, self.rows, self.counts = monitor, rows, counts
         self.now = (now - _EPOCH) // _MICROSECOND
         self.cells = Cells(rows.levels, len(rows))
-        self.changes_at: datetime | None = None
+        self.waits: dict[str, datetime] = {}
         self.decision = rows.known("decision")
         self.label = self._labels()
         self._reviews()
@@ -67,9 +67,8 @@ class Outcomes:
         self._explanations()
         self._measures()
 
-    def _wait_for(self, microseconds: int) -> None:
-        moment = _EPOCH + min(int(microseconds), 2**57) * _MICROSECOND
-        self.changes_at = max(self.changes_at or moment, moment)
+    def _wait_for(self, what: str, microseconds: int) -> None:
+        self.waits[what] = _EPOCH + min(int(microseconds), 2**57) * _MICROSECOND
 
     def _labels(self) -> Codes:
         label, maturity = self.rows.known("label"), self.monitor.maturity
@@ -82,7 +81,7 @@ class Outcomes:
             matured = due <= self.now
             if not matured.all():
                 note(self.counts, "label", immature=np.count_nonzero(~matured))
-                self._wait_for(due.max())
+                self._wait_for("labels", due.max())
         if maturity.absent_means != "unknown":
             absent = matured & (self.rows.codes["label"] == EMPTY)
             if maturity.observed == "favorable_only":
@@ -184,7 +183,7 @@ class Outcomes:
             "explanations_on_time", asked & (answered != NO_TIME) & (answered <= deadline)
         )
         if running.any():
-            self._wait_for(deadline[running].max() + 1)
+            self._wait_for("explanations", deadline[running].max() + 1)
 
     def _measures(self) -> None:
         for name, measure in self.monitor.measures.items():

@@ -55,16 +55,15 @@ def screen(
         broken = encode.one_array(table[MALFORMED]).fill_null(False).to_numpy(zero_copy_only=False)
         table = _without(table, broken, counts, "left_out:malformed")
     dropped = np.zeros(table.num_rows, dtype=bool)
-    reasons: list[tuple[str, Mask]] = []
+    decisions = _declared(monitor, table, "decision", counts, strays)
+    ignored = dropped.copy() if decisions is None else decisions == IGNORED
+    reasons = [("ignored", ignored)]
     if "time" in table.column_names and not lenient:
-        unreadable = encode.microseconds(table["time"]) <= UNREADABLE_TIME
+        unreadable = (encode.microseconds(table["time"]) <= UNREADABLE_TIME) & ~ignored
         note(counts, "time", values=table.num_rows, unreadable=np.count_nonzero(unreadable))
         reasons.append(("left_out:time", unreadable))
-    decisions = _declared(monitor, table, "decision", counts, strays)
-    if decisions is not None:
-        reasons.append(("ignored", decisions == IGNORED))
-        if not lenient:
-            reasons.append(("left_out:decision", (decisions == EMPTY) | (decisions == UNDECLARED)))
+    if decisions is not None and not lenient:
+        reasons.append(("left_out:decision", (decisions == EMPTY) | (decisions == UNDECLARED)))
     for reason, mask in reasons:
         counts.rows[reason] += int(np.count_nonzero(mask & ~dropped))
         dropped |= mask

@@ -42,8 +42,8 @@ class Summary:
     ranks: dict[Series, Ranks] = field(default_factory=dict)
     repeats: Repeats = field(default_factory=Repeats)
     strays: Strays = field(default_factory=dict)
-    changes_at: datetime | None = None
-    """When the last label matures or the last deadline passes, if one is still to come."""
+    waits: dict[str, datetime] = field(default_factory=dict)
+    """When the last label matures and the last deadline passes, where that is still to come."""
 
     def add(self, other: "Summary") -> None:
         self.counts.add(other.counts)
@@ -51,10 +51,10 @@ class Summary:
         add_into(self.strays, other.strays)
         for series, ranks in other.ranks.items():
             self.ranks.setdefault(series, Ranks(ranks.steps)).add(ranks)
-        self.wait_for(other.changes_at)
+        self.wait_for(other.waits)
 
-    def wait_for(self, moment: datetime | None) -> None:
-        self.changes_at = max(filter(None, (self.changes_at, moment)), default=None)
+    def wait_for(self, waits: dict[str, datetime]) -> None:
+        self.waits |= {what: max(at, self.waits.get(what, at)) for what, at in waits.items()}
 
 
 @dataclass
@@ -96,7 +96,7 @@ class Summariser:
 
     def _count(self, summary: Summary, chunk: pa.Table, threads: ThreadPoolExecutor) -> None:
         counts = summary.counts
-        absent = self.wants.keys() - set(chunk.column_names)
+        absent = roles.wants(self.monitor).keys() - set(chunk.column_names)
         for alias in absent:
             counts.columns.setdefault(alias, Counter())["absent"] = 1
         if absent and not self.lenient:
@@ -127,7 +127,7 @@ class Summariser:
     def _outcomes(self, summary: Summary, rows: Rows) -> Counts:
         counts = Counts()
         outcomes = Outcomes(self.monitor, rows, counts, self.now)
-        summary.wait_for(outcomes.changes_at)
+        summary.wait_for(outcomes.waits)
         for extra in self.extras:
             for name, flags in extra.flags(rows).items():
                 outcomes.cells.count(name, flags)

@@ -87,6 +87,7 @@ def upgrade() -> None:
         sa.Column("scanned_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("notices", sa.Text(), nullable=False),
+        sa.Column("problems", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("monitor", name=op.f("pk_scans")),
     )
     op.create_table(

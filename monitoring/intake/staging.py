@@ -1,0 +1,108 @@
+"""Runs a scan and puts its readings in the store's queue, all in one transaction."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from monitoring.config.monitor import Monitor
+from monitoring.config.workspace import Workspace
+from monitoring.errors import InputError, Problem
+from monitoring.intake.adoption import Baselines
+from monitoring.intake.cluster import ClusterSweep
+from monitoring.intake.job import Job
+from monitoring.intake.progress import Progress, silent
+from monitoring.intake.scan import Known, Scan
+from monitoring.intake.survey import Survey
+from monitoring.intake.sweep import Sweep
+from monitoring.periods import Span
+from monitoring.sources.listing import fixed_folder
+from monitoring.sources.parts import list_parts
+from monitoring.sources.spill import spill_folder
+from monitoring.store import intake
+from monitoring.store.batches import current_revisions, find_revision
+from monitoring.store.database import Store
+from monitoring.store.settings import record_config
+
+
+@contextmanager
+def open_sweep(
+    job: Job, scheduler: str | None, parent: Path | None = None, progress: Progress = silent
+) -> Iterator[Sweep]:
+    with spill_folder(parent) as spill:
+        yield (
+            ClusterSweep(scheduler, job, spill, progress)
+            if scheduler
+            else Sweep(job, spill, progress)
+        )
+
+
+def stage_changes(
+    store: Store,
+    workspace: Workspace,
+    monitor: Monitor,
+    now: datetime,
+    again: Span | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> intake.LastScan:
+    survey = Survey(monitor, now)
+    with store.read() as db:
+        last = intake.last_scans(db, monitor.name).get(monitor.name)
+        if last and again is None and not survey.is_due(last):
+            return last
+        known = _known(db, monitor)
+    if not survey.parts and not known.revisions and not _awaits_files(monitor):
+        list_parts(monitor.source)  # raises the error that names the path
+    baselines = Baselines(store, workspace, monitor, now)
+    profile = baselines.in_force() if survey.parts else None
+    kept = {r.baseline_id: None for r in known.revisions.values() if r.baseline_id}
+    profiles = {profile_id: baselines.kept(profile_id) for profile_id in kept}
+    earlier = {b: p for b, r in known.revisions.items() if (p := profiles.get(r.baseline_id or ""))}
+    job = Job(monitor, survey.parts, now, profile, earlier)
+    scheduler = scheduler or workspace.settings.engine.scheduler
+    with open_sweep(job, scheduler, workspace.private_folder("spill"), progress) as sweep:
+        scan = Scan(survey, sweep, known, again)
+        readings = [reading.to_dict() for reading in scan.readings()]
+    if scan.problems and not (readings or known.revisions or known.waiting):
+        raise InputError.of(map(Problem, scan.problems))
+    notices = list(dict.fromkeys(baselines.notices + scan.notices))
+    notices += ["No data has arrived."] * (not scan.inputs)
+    last = intake.LastScan(monitor.name, survey.signature, now, scan.due_at, notices, scan.problems)
+    with store.write(monitor.name) as db:
+        record_config(db, monitor.name, monitor.config_hash, monitor.recorded, now)
+        baselines.save(db)
+        for reading in readings:
+            # Another run may have stored this very reading in the meantime.
+            stored = find_revision(db, monitor.name, reading["batch"])
+            is_new = stored is None or stored.fingerprint != reading["fingerprint"]
+            intake.stage(db, monitor.name, reading["batch"], reading if is_new else None)
+        intake.save_scan(db, last, scan.inputs)
+    return last
+
+
+def _awaits_files(monitor: Monitor) -> bool:
+    """An empty folder is a feed that has not started. A path that is not there is a mistake."""
+    folder = fixed_folder(monitor.source.path or "")
+    return "://" in folder or monitor.source.resolve(folder).is_dir()
+
+
+def _known(db: sa.Connection, monitor: Monitor) -> Known:
+    known = Known(
+        intake.inputs_seen(db, monitor.name),
+        {found.batch: found for found in current_revisions(db, monitor.name)},
+        intake.waiting_batches(db, monitor.name).get(monitor.name, {}),
+    )
+    batches = (batch for seen in known.inputs.values() for batch in seen.batches)
+    if example := next(iter(known.revisions), None) or next(batches, None):
+        try:
+            monitor.calendar.bounds(example)
+        except InputError:
+            raise monitor.error(
+                "batch.every",
+                f"does not fit the stored batches, such as {example}",
+                "Change it back, or give the monitor file a new name to start afresh.",
+            ) from None
+    return known
