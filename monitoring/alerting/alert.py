@@ -40,4 +40,5 @@ class Alert:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Alert":
-        return cls(**stored | {"explanation": tuple(stored["explanation"])})
+        fields: dict[str, Any] = stored | {"explanation": tuple(stored["explanation"])}
+        return cls(**fields)

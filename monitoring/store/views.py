@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from monitoring.store.figures import Figure, figures_of
+from monitoring.store.incidents import incidents
 from monitoring.store.schema import Moment, metadata
 
 VIEWS = ("fairwatch_batches", "fairwatch_findings", "fairwatch_gates", "fairwatch_incidents")
@@ -51,6 +52,15 @@ def record_figures(db: sa.Connection, monitor: str, batch: str, report: dict[str
 def load_figures(db: sa.Connection, monitor: str, batch: str) -> list[Figure]:
     query = sa.select(*(figures.c[name] for name in Figure._fields))
     return list(map(Figure._make, db.execute(query.filter_by(monitor=monitor, batch=batch)).all()))
+
+
+def incident_states(db: sa.Connection, resolved_since: datetime) -> list[sa.Row[Any]]:
+    """Every monitor's unresolved incidents and recently resolved ones, latest resolved first."""
+    columns = ("id", "monitor", "kind", "severity", "state", "needs_attention")
+    unresolved = incidents.c.state.in_(("open", "acknowledged", "accepted"))
+    query = sa.select(*incidents.c[columns])
+    query = query.where(unresolved | (incidents.c.resolved_at >= resolved_since))
+    return list(db.execute(query.order_by(incidents.c.resolved_at.desc(), incidents.c.id)))
 
 
 def beat(db: sa.Connection, process: Literal["daemon", "run"], at: datetime) -> None:

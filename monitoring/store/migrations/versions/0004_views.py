@@ -24,6 +24,10 @@ VIEWS = {
                f.value = 1 AS passed
         FROM {FIGURES}
         WHERE f.family = 'gate'""",
+    "fairwatch_incidents": """
+        SELECT id, monitor, kind, severity, state, opened_batch, resolved_batch, opened_at,
+               resolved_at, summary
+        FROM incidents""",
 }
 
 

@@ -1,0 +1,251 @@
+"""The four dashboards: the fleet, then one model's fairness, drift, and quality and incidents."""
+
+from monitoring.export.grafana.panels import (
+    Json,
+    dashboard,
+    history,
+    promql,
+    sql,
+    stat,
+    steps,
+    table,
+    variable,
+    with_band,
+)
+from monitoring.export.rules import JOB
+
+_ONE = '{monitor="$monitor"}'
+_MONITOR = "monitor = ${monitor:sqlstring}"
+_SHOWN = f"{_MONITOR} AND $__timeFilter(period_start)"
+_ATTRIBUTE = "attribute = ${attribute:sqlstring}"
+_GROUP = "group_name = ${group:sqlstring}"
+_NEWEST = (
+    f"{_MONITOR} AND batch = "
+    f"(SELECT max(batch) FROM fairwatch_batches WHERE {_SHOWN} AND status <> 'blocked')"
+)
+_INCIDENT_COLUMNS = "id, kind, severity, state, opened_batch, resolved_batch, summary"
+_BY_CHANCE = "Small groups cross a threshold by chance; an incident opens only on evidence."
+_SHARE: Json = {"unit": "percentunit", "min": 0}
+
+
+def dashboards() -> dict[str, Json]:
+    return {"fleet": _fleet(), "fairness": _fairness(), "drift": _drift(), "quality": _quality()}
+
+
+def _lines(name: str, where: str, value: str = "value") -> Json:
+    return sql(
+        f"SELECT period_start AS time, {name} AS metric, {value} AS value FROM fairwatch_findings "
+        f"WHERE {_SHOWN} AND {where} ORDER BY 1"
+    )
+
+
+def _threshold(where: str) -> Json:
+    return sql(
+        "SELECT period_start AS time, max(threshold) AS threshold FROM fairwatch_findings "
+        f"WHERE {_SHOWN} AND {where} GROUP BY 1 ORDER BY 1"
+    )
+
+
+def _per_group(title: str, about: str, metric: str, ruled: bool = False, **field: object) -> Json:
+    where = f"{_ATTRIBUTE} AND metric = '{metric}' AND group_name <> ''"
+    targets = [_lines("group_name", where), *([_threshold(where)] if ruled else [])]
+    return history(title, about, *targets, width=12, **field)
+
+
+def _variables(depth: int) -> list[Json]:
+    return [
+        variable("monitor", "fairwatch_batch_rows"),
+        variable("attribute", f"fairwatch_group_rows{_ONE}"),
+        variable("group", 'fairwatch_group_rows{monitor="$monitor", attribute="$attribute"}'),
+    ][:depth]
+
+
+def _fleet() -> Json:
+    def count(title: str, about: str, series: str, color: str) -> Json:
+        # Zero only while the exporter answers: a dead one must not look like a quiet fleet.
+        query = promql(f'sum({series}) or (0 * max(up{{job="{JOB}"}} == 1))', title)
+        return stat(title, about, query, thresholds=steps("green", (1, color)))
+
+    incidents = 'fairwatch_incident_open{{severity="{}"}}'.format
+    panels = [
+        count("Open pages", "Incidents that page.", incidents("page"), "red"),
+        count("Open tickets", "Incidents that can wait.", incidents("ticket"), "orange"),
+        count(
+            "Overdue",
+            "Monitors missing a batch.",
+            "fairwatch_batch_overdue_seconds > bool 0",
+            "red",
+        ),
+        count("Broken", "Monitors that cannot be read.", "1 - fairwatch_monitor_healthy", "red"),
+        count("Undelivered", "Alerts still in the outbox.", "fairwatch_undelivered_alerts", "red"),
+        stat(
+            "Last check",
+            "Time since the daemon's last tick or the last `fairwatch run`.",
+            promql("min(fairwatch_heartbeat_age_seconds)", "Last check"),
+            unit="s",
+        ),
+        table(
+            "Open incidents",
+            "Read one with `fairwatch incidents show ID`.",
+            promql("max by (monitor, incident, kind, severity) (fairwatch_incident_open) == 1"),
+            width=12,
+        ),
+        table(
+            "Newest batches",
+            "The value is the number of decisions. " + _BY_CHANCE,
+            promql(
+                "max by (monitor, status, evidence) (fairwatch_batch_status)"
+                " * on (monitor) group_left max by (monitor) (fairwatch_batch_rows)"
+            ),
+            width=12,
+        ),
+        table(
+            "Lowest impact ratios",
+            "The 20 groups whose interval ends lowest; the value is that upper end.",
+            promql(
+                "bottomk(20, max by (monitor, attribute, group)"
+                ' (fairwatch_impact_ratio_bound{bound="high"}))'
+            ),
+            width=12,
+            decimals=2,
+        ),
+        table(
+            "Most drifted features",
+            "The 20 highest population stability indexes.",
+            promql('topk(20, max by (monitor, feature) (fairwatch_drift{method="psi"}))'),
+            width=12,
+            decimals=2,
+        ),
+    ]
+    return dashboard("fleet", "fleet", [], panels)
+
+
+def _fairness() -> Json:
+    interval = sql(
+        "SELECT period_start AS time, value AS estimate, low, high, threshold "
+        f"FROM fairwatch_findings WHERE {_SHOWN} AND {_ATTRIBUTE} AND {_GROUP} "
+        "AND metric = 'impact_ratio' ORDER BY 1"
+    )
+    gaps = "metric IN ('statistical_parity', 'predictive_parity', 'tpr_gap', 'fpr_gap')"
+    panels = [
+        _per_group(
+            "Impact ratio",
+            "Each group's share of favorable decisions, over the reference group's. " + _BY_CHANCE,
+            "impact_ratio",
+            ruled=True,
+            min=0,
+        ),
+        with_band(history("Impact ratio of $group", "With its 95% interval.", interval, min=0)),
+        table(
+            "Newest measured batch",
+            "Each ruling with its 95% interval. Only confirmed evidence is a breach.",
+            sql(
+                'SELECT batch, metric, group_name AS "group", people, value, low, high, threshold, '
+                f"ruling, evidence, provisional FROM fairwatch_findings WHERE {_NEWEST} "
+                f"AND {_ATTRIBUTE} AND family <> 'drift' AND ruling IS NOT NULL "
+                "ORDER BY evidence <> 'confirmed', ruling <> 'fail', metric, value"
+            ),
+        ),
+        _per_group("Favorable decisions", "Each group's share.", "selection_rate", **_SHARE),
+        history(
+            "Gaps",
+            "Highest group minus lowest. Error-rate gaps and predictive parity cannot all be "
+            "closed when base rates differ.",
+            _lines("metric", f"{_ATTRIBUTE} AND {gaps} AND NOT provisional"),
+            **_SHARE,
+        ),
+        _per_group(
+            "Overrides in the person's favor",
+            "The share of reviewed refusals that a reviewer made favorable.",
+            "override_up_rate",
+            **_SHARE,
+        ),
+        _per_group(
+            "Impact ratio after review",
+            "On final decisions. Compare it with the model's own ratio above.",
+            "final_impact_ratio",
+            ruled=True,
+            min=0,
+        ),
+    ]
+    return dashboard("fairness", "fairness", _variables(3), panels)
+
+
+def _drift() -> Json:
+    overall = "metric = 'psi' AND attribute = ''"
+    worst = "Each group against its own baseline rows, on the feature that moved most. "
+    panels = [
+        history(
+            "PSI by feature",
+            "Population stability index over all rows.",
+            _lines("feature", overall),
+            _threshold(overall),
+            min=0,
+        ),
+        _per_group("PSI by group", worst + _BY_CHANCE, "psi", ruled=True, min=0),
+        _per_group("KS distance by group", worst + _BY_CHANCE, "ks", ruled=True, min=0),
+        table(
+            "Each group's most drifted feature",
+            "In the newest measured batch.",
+            sql(
+                'SELECT attribute, group_name AS "group", people, feature, value AS psi, ruling, '
+                f"evidence FROM fairwatch_findings WHERE {_NEWEST} AND metric = 'psi' "
+                "AND group_name <> '' ORDER BY evidence <> 'confirmed', value DESC"
+            ),
+            width=12,
+        ),
+    ]
+    return dashboard("drift", "drift by group", _variables(2), panels)
+
+
+def _quality() -> Json:
+    panels = [
+        stat(
+            "Newest batch",
+            "Its status, and the evidence for it.",
+            promql(f"fairwatch_batch_status{_ONE}", "{{status}} {{evidence}}"),
+            width=8,
+            text="name",
+        ),
+        stat(
+            "Its period ended",
+            "When the newest batch's period ended.",
+            promql(f"1000 * fairwatch_last_batch_timestamp_seconds{_ONE}", "ended"),
+            width=8,
+            unit="dateTimeFromNow",
+        ),
+        stat(
+            "Gates that it failed",
+            "Blocking gates and warnings together.",
+            promql(f"sum(1 - fairwatch_gate_passed{_ONE})", "failed"),
+            width=8,
+            thresholds=steps("green", (1, "orange")),
+        ),
+        history(
+            "Decisions per batch",
+            "The rows analysed.",
+            sql(
+                "SELECT period_start AS time, row_count AS decisions FROM fairwatch_batches "
+                f"WHERE {_SHOWN} ORDER BY 1"
+            ),
+            min=0,
+        ),
+        table(
+            "Failed gates",
+            "A batch that fails a blocking gate has no findings.",
+            sql(
+                "SELECT batch, gate, level FROM fairwatch_gates "
+                f"WHERE {_SHOWN} AND NOT passed ORDER BY level, batch DESC"
+            ),
+            width=12,
+        ),
+        table(
+            "Incidents",
+            "Unresolved ones first, whatever the time range.",
+            sql(
+                f"SELECT {_INCIDENT_COLUMNS} FROM fairwatch_incidents WHERE {_MONITOR} "
+                "ORDER BY state = 'resolved', opened_at DESC LIMIT 200"
+            ),
+        ),
+    ]
+    return dashboard("quality", "quality and incidents", _variables(1), panels)

@@ -1,0 +1,100 @@
+"""Prometheus alert rules. They pass on Fairwatch's own incidents and watch Fairwatch itself.
+
+None compares a ratio with its threshold: on a fair model that would fire on most days.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+JOB = "fairwatch"
+RUNBOOKS = "docs/runbooks.md"
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    expression: str
+    summary: str
+    first_step: str
+    severity: str | None = "page"
+    """None keeps the series' own."""
+    pending: str | None = None
+
+
+def _held(series: str, labels: str) -> str:
+    """The present value, else the last one, so that failed scrapes do not resolve an alert."""
+    return f"(max by ({labels}) ({series}) or max by ({labels}) (last_over_time({series}[6h])))"
+
+
+_SINCE_DAEMON = _held('fairwatch_heartbeat_age_seconds{process="daemon"}', "job")
+_SINCE_RUN = _held('fairwatch_heartbeat_age_seconds{process="run"}', "job")
+_INCIDENTS = _held("fairwatch_incident_open", "monitor, incident, kind, severity")
+_SILENT_FEEDS = _held('fairwatch_incident_open{kind="freshness"}', "monitor")
+
+RULES = (
+    Rule(
+        "FairwatchIncident",
+        f"{_INCIDENTS} == 1",
+        "{{ $labels.monitor }} has an open {{ $labels.kind }} incident.",
+        "Run `fairwatch incidents show {{ $labels.incident }}`.",
+        severity=None,
+    ),
+    Rule(
+        "FairwatchDataStale",
+        f"{_held('fairwatch_batch_overdue_seconds', 'monitor')} > 0"
+        # Whatever its value: an accepted incident also means that somebody knows.
+        f" unless on (monitor) {_SILENT_FEEDS}",
+        "{{ $labels.monitor }} is missing a batch, and no run has noticed.",
+        "Run `fairwatch run -m {{ $labels.monitor }}`, then find out why nothing else did.",
+        pending="30m",
+    ),
+    Rule(
+        "FairwatchExporterDown",
+        f'absent(up{{job="{JOB}"}} == 1)',
+        "Prometheus cannot scrape Fairwatch, so new incidents go unseen.",
+        "Run `fairwatch metrics`: if that works, the store is well and the server is not.",
+        pending="5m",
+    ),
+    Rule(
+        "FairwatchDaemonDown",
+        # A later `fairwatch run` means that another scheduler has taken over.
+        f"{_SINCE_DAEMON} > 600 unless {_SINCE_RUN} < {_SINCE_DAEMON}",
+        "Dagster's daemon has stopped looking for new batches.",
+        "Restart `fairwatch up`, and read its output for the cause.",
+        pending="5m",
+    ),
+    Rule(
+        "FairwatchAlertsUndelivered",
+        f"{_held('fairwatch_undelivered_alerts', 'monitor')} > 0",
+        "Alerts about {{ $labels.monitor }} have not reached their channel.",
+        "Run `fairwatch alerts list`.",
+        pending="15m",
+    ),
+    Rule(
+        "FairwatchMonitorBroken",
+        f"{_held('fairwatch_monitor_healthy', 'monitor')} == 0",
+        "The file or the stored figures of {{ $labels.monitor }} cannot be read.",
+        "Run `fairwatch validate`.",
+        severity="ticket",
+        pending="15m",
+    ),
+)
+
+
+def rule_file(runbooks: str = RUNBOOKS) -> dict[str, Any]:
+    return {"groups": [{"name": "fairwatch", "rules": [_entry(rule, runbooks) for rule in RULES]}]}
+
+
+def _entry(rule: Rule, runbooks: str) -> dict[str, Any]:
+    entry = {
+        "alert": rule.name,
+        "expr": rule.expression,
+        "for": rule.pending,
+        "labels": rule.severity and {"severity": rule.severity},
+        "annotations": {
+            "summary": rule.summary,
+            "description": rule.first_step,
+            "runbook_url": f"{runbooks}#{rule.name.lower()}",
+        },
+    }
+    return {key: value for key, value in entry.items() if value}
