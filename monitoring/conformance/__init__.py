@@ -1,0 +1,1 @@
+"""Duties checked against the log, the model and Fairwatch's own history."""

@@ -1,0 +1,53 @@
+"""What `fairwatch conform` answers, as JSON data. Nothing is stored."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from monitoring.clock import Clock
+from monitoring.config.monitor import Monitor
+from monitoring.config.workspace import Workspace
+from monitoring.conformance.assess import Assessor
+from monitoring.conformance.declared import Declared
+from monitoring.conformance.duties import load_packs, shipped_names
+from monitoring.conformance.history import History
+from monitoring.conformance.scan import WHOLE, Breaches, Selection
+from monitoring.errors import InputError, Problem
+from monitoring.periods import Span
+from monitoring.rules.scorecard import scorecard
+from monitoring.store.database import open_store
+
+
+def conform(
+    workspace: Workspace,
+    monitor: Monitor,
+    packs: Sequence[str],
+    span: Span,
+    clock: Clock,
+    breaches: Breaches | None = None,
+) -> dict[str, Any]:
+    if not (loaded := load_packs(monitor, packs)):
+        raise monitor.error(
+            "conformance.packs",
+            "names no pack",
+            f"Add one there or with `--pack`: {', '.join(shipped_names())}, or a file of your own.",
+        )
+    with open_store(workspace, create=False) as store:
+        history = History(store, monitor, span, clock())
+        return Assessor(monitor, loaded, history, Selection(span)).results(breaches)[WHOLE]
+
+
+def problems(monitor: Monitor) -> list[Problem]:
+    """Whatever is wrong with the monitor's rules, packs and facts. Reads no rows."""
+    try:
+        if monitor.model and monitor.model.rules:
+            scorecard(monitor)
+        if monitor.reasons and monitor.reasons.reference == "baseline" and not monitor.baseline:
+            raise monitor.error("reasons.reference", "needs `baseline`", "Add it.")
+        declared = Declared(monitor)
+        for pack in load_packs(monitor):
+            for duty in pack.duties:
+                for name, kind in duty.kinds.items():
+                    declared.get(name, kind)
+    except InputError as error:
+        return error.problems
+    return []

@@ -1,0 +1,160 @@
+title: Equal Credit Opportunity Act, Regulation B (12 CFR 1002)
+owed_by: creditor
+applies_from: 2011-12-30
+limits:
+  - A low impact ratio is not reported here. The amendment in force from 21 July 2026 is reported
+    to have removed the effects test; state law and housing law are separate questions.
+  - An approval with no notice date is not counted as late, since granting the credit can be the
+    notice.
+  - Whether a reason is adequate, and whether an input stands in for a protected one, is for a
+    person to judge.
+
+terms:
+  business: otherwise(credit_type, 'consumer') == 'business'
+  large_business: business and otherwise(gross_revenue, 0) > 1000000
+  small_creditor: otherwise(applications_per_year, 151) <= 150
+  no_completed_application: otherwise(case_type, 'application') in ['incomplete', 'existing_account']
+  first_notice_at: otherwise(counteroffer_sent_at, notice_sent_at)
+  retention: months(12 if business else 25)
+
+requirements:
+  - id: notice-of-decision
+    citation: 12 CFR 1002.9(a)(1)(i), with the exceptions in (a)(3) and (e)
+    duty: Let the applicant know the result no more than 30 days after the application is complete.
+    basis: full_text
+    scope: not large_business
+    when: >
+      missing(withdrawn_at) and not no_completed_application
+      and (adverse or favorable and present(first_notice_at))
+    require: within(application_completed_at, first_notice_at, days(30))
+    optional: [withdrawn_at]
+
+  - id: notice-of-other-adverse-action
+    citation: 12 CFR 1002.9(a)(1)(ii), (iii)
+    duty: After refusing an incomplete application or acting against an existing account, send
+      notice in 30 days.
+    basis: full_text
+    scope: not large_business
+    when: adverse and case_type in ['incomplete', 'existing_account']
+    require: within(decided_at, notice_sent_at, days(30))
+
+  - id: notice-after-counteroffer
+    citation: 12 CFR 1002.9(a)(1)(iv)
+    duty: If the applicant does not take a counteroffer, send notice in the 90 days after offering it.
+    basis: full_text
+    scope: not large_business
+    when: present(counteroffer_sent_at) and missing(counteroffer_accepted_at)
+    require: within(counteroffer_sent_at, notice_sent_at, days(90))
+
+  - id: notice-contents
+    citation: 12 CFR 1002.9(a)(2), (b)(1), with the exceptions in (a)(3) and (d)
+    duty: Put an adverse notice in writing, with the required statements and either the reasons or
+      how to get them.
+    basis: full_text
+    reach: presence
+    scope: not large_business
+    when: adverse and not awaiting_notice
+    require: >
+      present(notice_channel)
+      and (count(reasons) > 0 or otherwise(right_to_reasons_disclosed, false))
+      and (small_creditor or business
+           or present(notice_template_id)
+              and notice_channel not in ['oral', 'verbal', 'phone', 'telephone', 'in person'])
+
+  - id: reasons-on-request
+    citation: 12 CFR 1002.9(a)(2)(ii)
+    duty: When reasons are asked for in the 60 days after the notice, give them in 30 days.
+    basis: full_text
+    when: present(reasons_requested_at) and not before(notice_sent_at, reasons_requested_at, days(61))
+    require: within(reasons_requested_at, reasons_sent_at, days(30))
+
+  - id: written-confirmation
+    citation: 12 CFR 1002.9(a)(2)(ii)
+    duty: When asked to confirm spoken reasons, do so in writing in 30 days.
+    basis: full_text
+    scope: not small_creditor
+    when: present(confirmation_requested_at)
+    require: within(confirmation_requested_at, confirmation_sent_at, days(30))
+
+  - id: specific-reasons
+    citation: 12 CFR 1002.9(b)(2)
+    duty: Give at least one reason that says more than that a policy or a score was not met.
+    basis: full_text
+    scope: not large_business
+    when: reasons_due
+    require: >
+      count(reason_texts) > mentioning(reason_texts, [
+        'internal standard', 'internal polic', 'internal criteria', 'internal guideline',
+        'our standard', 'our polic', 'our criteria', 'our guideline', 'credit polic',
+        'lending polic', 'lending criteria', 'company polic', 'bank polic', 'qualifying score',
+        'minimum score', 'score cut', 'score threshold', 'score below', 'score too low',
+        'insufficient score', 'below cut', 'below the cut', 'scoring system', 'model decision',
+        'unspecified', 'other reason'])
+      + shared(reason_texts, ['other', 'policy', 'score', 'n/a', 'na', 'none', 'null', 'unknown'])
+
+  - id: reasons-were-scored
+    citation: 12 CFR 1002.9, comment 9(b)(2)-2
+    duty: Name only factors that the model really scored.
+    basis: full_text
+    when: adverse and not overridden and count(reasons) > 0
+    require: reasons_scored
+
+  - id: no-principal-reason-withheld
+    citation: 12 CFR 1002.9, comments 9(b)(2)-1 and -4
+    duty: Leave out none of the principal reasons.
+    basis: second_hand
+    scope: not large_business
+    when: reasons_due and not overridden
+    require: reasons_deleted == 0
+
+  - id: reasons-follow-shortfalls
+    citation: 12 CFR 1002.9, comment 9(b)(2)-5
+    duty: Choose reasons among the factors on which the applicant fell short of other applicants.
+    basis: second_hand
+    when: adverse and not overridden and count(reasons) > 0
+    require: reasons_unsupported == 0
+
+  - id: incomplete-application
+    citation: 12 CFR 1002.9(c)
+    duty: In the 30 days after an incomplete application arrives, either decide it or write to say
+      what is missing and by when it is needed.
+    basis: full_text
+    scope: not large_business
+    when: >
+      missing(withdrawn_at)
+      and (present(incomplete_notice_at) or otherwise(case_type, 'application') == 'incomplete')
+    require: >
+      within(application_received_at, incomplete_notice_at, days(30))
+        and (missing(incomplete_notice_at) or present(missing_items) and present(respond_by))
+      or present(notice_sent_at) and within(application_received_at, notice_sent_at, days(30))
+    optional: [withdrawn_at, notice_sent_at]
+
+  - id: no-prohibited-basis
+    citation: 12 CFR 1002.4(a), 1002.2(z)
+    duty: Score two applicants alike when they differ only in a characteristic that the law protects.
+    basis: full_text
+    independent_of: &protected
+      [race, color, colour, ethnicity, race_ethnicity, religion, national_origin, sex, gender,
+       marital_status, public_assistance, exercised_credit_rights]
+    optional: *protected
+
+  - id: no-use-of-age
+    citation: 12 CFR 1002.4(a), 1002.2(z)
+    duty: Score two applicants alike when they differ only in age.
+    basis: full_text
+    note: 1002.6(b)(2) lets a sound, empirically derived scoring system use age if older applicants
+      lose nothing by it. Declare `empirically_derived` if that holds; it is not tested.
+    scope: not otherwise(empirically_derived, false)
+    independent_of: [age]
+
+  - id: record-retention
+    citation: 12 CFR 1002.12(b)
+    duty: Hold the application and its evaluation for 25 months after the notice, or 12 for
+      business credit.
+    basis: second_hand
+    scope: not large_business
+    when: present(notice_sent_at)
+    require: >
+      before(notice_sent_at, retain_until, retention)
+      and (missing(deleted_at) or before(notice_sent_at, deleted_at, retention))
+    optional: [deleted_at]

@@ -1,0 +1,72 @@
+title: General Data Protection Regulation (EU) 2016/679, automated decisions
+owed_by: controller
+applies_from: 2018-05-25
+limits:
+  - Grounds and consent are taken as the log declares them. Whether they are valid is a legal
+    question.
+  - A recorded reviewer and outcome do not show that the review was meaningful.
+  - The duty to explain the logic of a decision (Articles 13 to 15) is not covered.
+
+terms:
+  covered: solely_automated and significant_effect
+  by_consent: automation_basis in ['consent', 'explicit_consent']
+  reviewed_by_person: present(reviewer_id) and present(review_outcome)
+  review_extended: present(extension_notified_at) and within(review_requested_at, extension_notified_at, months(1))
+  request_extended: present(extension_notified_at) and within(request_at, extension_notified_at, months(1))
+
+requirements:
+  - id: ground-for-automation
+    citation: GDPR Art. 22(1), (2)
+    duty: Leave a weighty decision wholly to a machine only under a contract, a law or the person's
+      explicit consent.
+    basis: full_text
+    scope: covered
+    require: present(automation_basis) and (by_consent or automation_basis in ['contract', 'law'])
+
+  - id: consent-comes-first
+    citation: GDPR Art. 22(2)(c)
+    duty: Where the ground is consent, have it before deciding.
+    basis: full_text
+    scope: covered and by_consent
+    require: before(consent_at, decided_at)
+
+  - id: route-to-a-person
+    citation: GDPR Art. 22(3)
+    duty: Under a contract or consent, offer a way to be heard by a person and to contest the
+      decision.
+    basis: full_text
+    reach: presence
+    scope: covered and (by_consent or automation_basis == 'contract')
+    require: present(review_route)
+
+  - id: review-answered
+    citation: GDPR Art. 22(3), Art. 12(3)
+    duty: Have a person answer each request for review, in a month or an announced three.
+    basis: full_text
+    note: Without `review_answered_at`, an answered review counts as met however long it took.
+    when: present(review_requested_at)
+    require: >
+      reviewed_by_person and missing(review_answered_at)
+      or within(review_requested_at, review_answered_at, months(3 if review_extended else 1))
+         and (reviewed_by_person or missing(review_answered_at))
+    optional: [review_answered_at, extension_notified_at]
+
+  - id: special-categories
+    citation: GDPR Art. 22(4)
+    duty: Feed no special category of data to such a decision, except with explicit consent or on a
+      substantial public interest.
+    basis: full_text
+    scope: covered
+    require: >
+      count(special_category_inputs) == 0
+      or otherwise(special_category_basis, 'none') in [
+        'consent', 'explicit_consent', 'substantial_public_interest', '9(2)(a)', '9(2)(g)']
+
+  - id: requests-answered
+    citation: GDPR Art. 12(3)
+    duty: Reply to a request about these rights in one month, or in three if the delay is announced
+      during the first.
+    basis: second_hand
+    when: present(request_at)
+    require: within(request_at, response_at, months(3 if request_extended else 1))
+    optional: [extension_notified_at]

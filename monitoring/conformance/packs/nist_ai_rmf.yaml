@@ -1,0 +1,129 @@
+title: NIST AI Risk Management Framework 1.0
+owed_by: organisation
+limits:
+  - The framework is voluntary and sets no numbers. A violation here is an outcome that the record
+    contradicts, not a breach of law.
+  - Only parts of MEASURE and MANAGE are covered, and none of GOVERN or MAP.
+
+requirements:
+  - id: metrics-chosen
+    citation: NIST AI RMF MEASURE 1.1, 1.2
+    duty: Pick the metrics, note what goes unmeasured, and review both.
+    basis: second_hand
+    reach: presence
+    require: present(config_hash) and present(not_measured) and present(metrics_reviewed_at)
+
+  - id: independent-assessor
+    citation: NIST AI RMF MEASURE 1.3
+    duty: Have the system assessed by somebody who did not build it.
+    basis: second_hand
+    require: present(assessor_id) and count(developer_ids) > 0 and assessor_id not in developer_ids
+
+  - id: tests-recorded
+    citation: NIST AI RMF MEASURE 2.1
+    duty: Record the data, the settings and the tools behind each measurement.
+    basis: second_hand
+    over: batches
+    when: batch_checked
+    require: batch_reproducible
+
+  - id: performance-shown
+    citation: NIST AI RMF MEASURE 2.3, 2.5
+    duty: Show how well the system does in real conditions, and state its limits.
+    basis: second_hand
+    reach: presence
+    require: present(accuracy_measured_at) and present(limits)
+
+  - id: production-monitored
+    citation: NIST AI RMF MEASURE 2.4
+    duty: Watch the system while it is in use.
+    basis: second_hand
+    over: batches
+    when: batch_due
+    require: batch_checked
+
+  - id: resilience-evaluated
+    citation: NIST AI RMF MEASURE 2.6, 2.7
+    duty: Assess how safe the system is and how it stands up to faults and attacks.
+    basis: second_hand
+    reach: presence
+    require: present(corruption_tested_at) and present(perturbation_tested_at)
+
+  - id: accountable-and-explained
+    citation: NIST AI RMF MEASURE 2.8, 2.9
+    duty: Know who answers for the system, and explain its decisions.
+    basis: second_hand
+    reach: presence
+    when: reasons_due
+    require: present(owner) and count(reasons) > 0
+
+  - id: fairness-documented
+    citation: NIST AI RMF MEASURE 2.11
+    duty: Assess the fairness of each version of the model and keep the result.
+    basis: second_hand
+    note: Decisions in batches that are not yet due for a run are left out.
+    when: decided_at < checks_due_until
+    require: model_version in assessed_versions
+
+  - id: risks-tracked
+    citation: NIST AI RMF MEASURE 3.1, 4.3
+    duty: Follow new risks and changes in performance over time.
+    basis: second_hand
+    reach: presence
+    require: batches_measured >= 2
+
+  - id: appeals-feed-metrics
+    citation: NIST AI RMF MEASURE 3.3
+    duty: Count people's appeals, and how they ended, among the metrics.
+    basis: second_hand
+    when: present(appeal_at)
+    require: appeals_monitored and (present(appeal_outcome) or within(appeal_at, never))
+
+  - id: go-decision
+    citation: NIST AI RMF MANAGE 1.1 to 1.3
+    duty: Decide whether to go ahead, rank the risks and plan a response to each.
+    basis: second_hand
+    reach: presence
+    require: present(sign_off) and present(risk_register)
+
+  - id: residual-risk-recorded
+    citation: NIST AI RMF MANAGE 1.4
+    duty: Write down the risk that is left, and who accepted it.
+    basis: full_text
+    reach: presence
+    require: present(residual_risk) and present(accepted_by)
+
+  - id: can-respond-and-stop
+    citation: NIST AI RMF MANAGE 2.3, 2.4
+    duty: Have steps for an unforeseen risk, and somebody who can turn the system off.
+    basis: full_text
+    reach: presence
+    require: present(runbook) and present(owner) and present(stop_procedure)
+
+  - id: third-party-monitored
+    citation: NIST AI RMF MANAGE 3.1, 3.2
+    duty: Watch bought and pre-trained models as you would your own.
+    basis: full_text
+    reach: presence
+    scope: otherwise(third_party_model, true)
+    require: present(vendor) and batches_measured >= 1
+
+  - id: plan-in-operation
+    citation: NIST AI RMF MANAGE 4.1
+    duty: Run a monitoring plan that takes in appeals, overrides, incidents and changes.
+    basis: full_text
+    reach: presence
+    require: >
+      present(plan_version) and present(change_log) and batches_measured >= 1
+      and appeals_monitored and overrides_monitored
+
+  - id: incidents-followed-up
+    citation: NIST AI RMF MANAGE 4.3
+    duty: Tell the people concerned about each incident, and see it through to recovery.
+    basis: full_text
+    note: An incident that ended before any run could announce it is left out.
+    over: incidents
+    when: incident_was_live
+    require: >
+      (incident_communicated or missing(incident_closed_at) and within(incident_opened_at, never))
+      and within(incident_opened_at, incident_closed_at)

@@ -1,0 +1,1 @@
+"""The reasons owed for an adverse decision, set against the reasons sent."""

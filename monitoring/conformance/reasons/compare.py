@@ -1,0 +1,90 @@
+"""Which of a decision's reasons are principal, and which of those were sent."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitoring.canonical import fold
+from monitoring.config.model import Reasons
+from monitoring.conformance.columns import distinct
+from monitoring.rules.values import Lists, Texts
+
+SMALLEST_SHARE = 0.1
+_CODE = re.compile(r"[a-z_-]*\d\w*")
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Per row, each reason with the score that it cost the person."""
+
+    reasons: Lists
+    weights: np.ndarray
+    ranked_only: np.ndarray | None = None
+    """Rows whose list gives an order but no figures, so that their weights are stand-ins."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The arrays run over scored reasons, by row and then from the heaviest down."""
+
+    scored: Scored
+    is_owed: np.ndarray
+    is_sent: np.ndarray
+    sent: Lists
+
+    @property
+    def judged(self) -> np.ndarray:
+        """Rows for which something is owed. Of the others nothing can be said."""
+        return self.scored.reasons.count(self.is_owed) > 0
+
+    @property
+    def deleted(self) -> np.ndarray:
+        counts = self.scored.reasons.count(self.is_owed & ~self.is_sent)
+        return np.where(self.judged, counts, np.nan)
+
+    @property
+    def unsupported(self) -> np.ndarray:
+        supported = self.scored.reasons.count(self.is_sent & (self.scored.weights > 0))
+        return np.where(self.judged, self.sent.count() - supported, np.nan)
+
+
+def compare(scored: Scored, sent: Lists, principal: int) -> Comparison:
+    numbers: dict[str, int] = {}
+    rows, weights = scored.reasons.rows, scored.weights
+    own, given = scored.reasons.items.numbered(numbers), sent.items.numbered(numbers)
+    is_sent = np.isin(rows * len(numbers) + own, sent.rows * len(numbers) + given)
+    # Among equals the one that was sent comes first: either would have been right.
+    order = np.lexsort((~is_sent, -weights, rows))
+    rows, weights = rows[order], weights[order]
+    heaviest = np.searchsorted(rows, rows)
+    is_owed = (
+        (np.arange(len(rows)) - heaviest < principal)
+        & (weights > 0)
+        & (weights >= weights[heaviest] * SMALLEST_SHARE * (1 - 1e-9))
+    )
+    items = Texts(scored.reasons.items.codes[order], scored.reasons.items.spellings)
+    ordered = Scored(Lists(sent.size, rows, items), weights, scored.ranked_only)
+    return Comparison(ordered, is_owed, is_sent[order], sent)
+
+
+def as_codes(sent: Lists, reasons: Reasons) -> Lists:
+    """In the catalog's codes, where the log has their texts or joins them with `,` or `|`."""
+    codes = {fold(reason.text): code for code, reason in reasons.catalog.items()}
+    codes |= {fold(code): code for code in reasons.catalog}
+
+    def meant(text: str) -> list[str]:
+        pieces = [text] if fold(text) in codes else re.findall(r"[^,|\s]+", text)
+        if all(fold(piece) in codes or _CODE.fullmatch(fold(piece)) for piece in pieces):
+            return [codes.get(fold(piece), piece) for piece in pieces]
+        return [text]
+
+    meanings = [meant(text) for text in sent.items.written]
+    spellings = [code for pieces in meanings for code in pieces]
+    if spellings == sent.items.written:
+        return sent
+    sizes = np.array([len(pieces) for pieces in meanings])
+    counts = sizes[sent.items.codes]
+    starts = (np.cumsum(sizes) - sizes)[sent.items.codes] - (np.cumsum(counts) - counts)
+    indexes = np.repeat(starts, counts) + np.arange(counts.sum())
+    return distinct(Lists(sent.size, np.repeat(sent.rows, counts), Texts(indexes, spellings)))

@@ -1,0 +1,134 @@
+# The signals that the shipped packs read, by kind. A column that bears one's name supplies it.
+
+time:
+  application_received_at: when the application arrived
+  application_completed_at: when the application became complete
+  notice_sent_at: when the notice of the decision went out
+  counteroffer_sent_at: when a counteroffer went out
+  counteroffer_accepted_at: when the counteroffer was taken
+  withdrawn_at: when the application was withdrawn or lapsed
+  incomplete_notice_at: when the applicant was told what is missing
+  respond_by: the date given for supplying what is missing
+  reasons_requested_at: when reasons were asked for
+  reasons_sent_at: when the reasons asked for went out
+  confirmation_requested_at: when written confirmation was asked for
+  confirmation_sent_at: when written confirmation went out
+  retain_until: until when the record is kept
+  deleted_at: when the record was erased
+  consent_at: when the person consented
+  review_requested_at: when a human review was asked for
+  review_answered_at: when the review was answered
+  request_at: when a request under the law arrived
+  response_at: when the request was answered
+  extension_notified_at: when the person was told of a delay
+  sensitive_retain_until: until when sensitive data for bias work is kept
+  sensitive_deleted_at: when that data was erased
+  bias_corrected_at: when the bias was corrected
+  started_at: when a biometric search began
+  ended_at: when a biometric search ended
+  placed_on_market_at: when the system reached the market
+  documentation_retain_until: until when the technical documentation is kept
+  trained_at: when the overseer was trained
+  risk_identified_at: when a risk was found
+  provider_notified_at: when the provider was told
+  authority_notified_at: when the authority was told
+  suspended_at: when use stopped
+  resumed_at: when use began again
+  workers_informed_at: when workers were told
+  ai_notice_at: when the person was told of the system
+  aware_at: when a serious incident became known
+  causal_link_at: when a link to the system was found likely
+  reported_at: when the serious incident was reported
+  model_changed_at: when the system was changed after the incident
+  explanation_requested_at: when an explanation was asked for
+  explanation_sent_at: when the explanation went out
+  audit_date: the date of the independent bias audit in force
+  published_at: when the audit's summary was posted
+  unpublished_at: when the summary was taken down
+  distributed_at: when the tool was first put to use
+  candidate_notified_at: when the candidate was told of the tool
+  metrics_reviewed_at: when the choice of metrics was last reviewed
+  appeal_at: when the person appealed
+  retrained_at: when the model was retrained
+  approved_at: when the retrained model was approved
+  corruption_tested_at: when `fairwatch probe corruption`, or a like test, last ran
+  perturbation_tested_at: when `fairwatch probe boundary`, or a like test, last ran
+  accuracy_measured_at: when accuracy by group was last measured
+
+flag:
+  right_to_reasons_disclosed: whether the notice told of the right to ask for reasons
+  empirically_derived: whether the scoring system may lawfully use age
+  solely_automated: whether no person took part in the decision
+  significant_effect: whether the decision has a legal or similarly weighty effect
+  holds_sensitive_data: whether special categories of data are held for bias work
+  pseudonymised: whether that data is pseudonymised
+  shared_with_others: whether that data reaches another party
+  remote_biometric: whether the system identifies people remotely by biometrics
+  law_enforcement_exception: whether the law waives the second confirmation
+  used_at_work: whether the system is used on workers
+  tool_scores: whether the tool scores people
+  data_policy_posted: whether the data policy is already public
+  third_party_model: whether the model was bought or pre-trained
+  baseline_is_training_set: whether the monitor's baseline is the training data
+
+number:
+  gross_revenue: the business's revenue in its last year, in dollars
+  applications_per_year: how many applications the creditor had last year
+  declared_accuracy: the accuracy that the instructions state, from 0 to 1
+  unknown_count: how many people the audit says are of unknown sex, race or ethnicity
+
+text:
+  case_type: "`application`, `incomplete` or `existing_account`"
+  credit_type: "`consumer` or `business`"
+  notice_channel: how the notice went out, such as `letter` or `phone`
+  automation_basis: "`contract`, `law` or `consent`"
+  special_category_basis: "`explicit_consent` or `substantial_public_interest`"
+  review_outcome: how the review ended
+  appeal_outcome: how the appeal ended
+  incident_class: "`serious`, `death`, `widespread` or `critical_infrastructure`"
+  data_source: "`historical` or `test`"
+  reviewer_id: who reviewed the decision
+  overseer_id: who oversees the system
+  assessor_id: who assessed the system
+  patient_id: the patient
+  site_id: the clinical site
+  input_ref: the input that a biometric search matched
+
+list:
+  missing_items: what an incomplete application lacks
+  special_category_inputs: the model's inputs that are special categories of data
+  verifier_ids: who confirmed a biometric match
+  developer_ids: who built the system
+  excluded: the categories that the audit leaves out of its ratios
+
+# Text that names something. A placeholder such as `none` or `tbd` counts as empty.
+document:
+  notice_template_id: the template of the notice
+  review_route: how a person asks for a human review
+  dataset_hash: the data set that was examined
+  bias_report_id: the report of that examination
+  mitigations: what was done about bias
+  necessity_note: why sensitive data is needed
+  access_log: the log of access to sensitive data
+  reference_db: the database that a biometric search used
+  instructions_version: the instructions for use
+  stop_procedure: how the system is turned off
+  training_lineage: where the training data came from
+  plan_version: the monitoring plan
+  investigation_id: the investigation of a serious incident
+  corrective_action: what was done about it
+  ai_role: the part that the system played in the decision
+  auditor: the independent auditor
+  exclusion_justification: why categories are left out of the ratios
+  data_justification: why test data was used
+  summary_url: where the audit's summary is posted
+  not_measured: the risks that go unmeasured
+  limits: the known limits of the system
+  sign_off: the decision to go ahead
+  risk_register: the ranked risks, with a response to each
+  residual_risk: the risk that is left
+  accepted_by: who accepted that risk
+  vendor: who supplied the model
+  change_log: the record of changes
+  label_source: where the reference label came from
+  model_card_version: the model card given to users

@@ -1,0 +1,37 @@
+"""Has withheld reasons counted into each group's tally, so that they become ordinary findings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitoring.config.monitor import Monitor
+from monitoring.conformance.reasons.judge import Judge
+from monitoring.conformance.signals import Signals, wants_for
+from monitoring.sources.parts import Part
+from monitoring.sources.request import Want
+from monitoring.summary.extras import Extra
+from monitoring.summary.rows import Rows
+
+
+@dataclass(frozen=True)
+class Withheld:
+    judge: Judge
+
+    @property
+    def wants(self) -> dict[str, Want]:
+        return wants_for(self.judge, [("reasons_deleted", "number")])
+
+    def flags(self, rows: Rows) -> dict[str, NDArray[np.bool_]]:
+        comparison = Signals(self.judge, rows.table).comparison
+        if comparison is None:
+            return {}
+        return {"reasons_checked": comparison.judged, "reasons_deleted": comparison.deleted > 0}
+
+
+def extras(monitor: Monitor, parts: Sequence[Part] | None = None) -> list[Extra]:
+    """`parts` is the log, where that is not the monitor's own source."""
+    if not (monitor.reasons and monitor.reasons.column and monitor.columns.decision):
+        return []
+    return [Withheld(Judge(monitor, parts))]

@@ -1,0 +1,1 @@
+"""A small, safe expression language, and models that are written in it."""
