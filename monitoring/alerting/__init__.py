@@ -1,0 +1,1 @@
+"""Evidence gathered across batches, the incidents that it opens, and their delivery."""

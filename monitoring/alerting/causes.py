@@ -1,0 +1,84 @@
+"""Whether a breach is a new cause, or one more sign of an incident that is already known."""
+
+import numpy as np
+
+from monitoring.alerting.group_signals import GroupSignal
+from monitoring.alerting.signals import Breach, Signal
+from monitoring.store.incidents_model import Case, Incident, Scope
+
+# With the harmed people taken out, a breach that keeps this much evidence has its own cause.
+_STANDS_ALONE = 2.0
+# This many groups breaching together are one event, such as a single group being favored.
+_CROWD = 3
+_OUTPUTS = ("score", "decision")
+
+
+def contains(scope: Scope, group: Scope) -> bool:
+    """The empty scope stands for a figure about everybody, and holds no group."""
+    return scope.items() <= group.items() if scope else not group
+
+
+def in_scope(case: Case, group: Scope) -> bool:
+    return group in case.scopes or any(contains(scope, group) for scope in case.scopes)
+
+
+def scopes_with(
+    breach: Breach, kind: str, incident: Incident, primary: Signal | None
+) -> list[Scope] | None:
+    """None if the breach is no part of the incident. Otherwise, whom the incident now covers."""
+    case, (signal, symptom, first, _, _) = incident.case, breach
+    if case is None or not incident.opened_batch:
+        return None
+    began_together = signal.history.keys[first] <= incident.opened_batch
+    group, accepted = symptom.scope, incident.state == "accepted"
+    if kind == "drift":
+        if incident.kind == "drift":
+            seen = any(known.quantity == symptom.quantity for known in case.symptoms)
+            return case.scopes if seen or began_together else None
+        # A model that treats a group worse shifts its own outputs too.
+        caused = incident.kind == "fairness" and symptom.quantity in _OUTPUTS and not accepted
+        return case.scopes if caused and (began_together or in_scope(case, group)) else None
+    if kind != incident.kind:
+        return None
+    if in_scope(case, group):
+        return case.scopes
+    if not group or not all(case.scopes):
+        return None
+    if _is_other_end(breach, case) or signal.beyond_without(breach, case.scopes) < _STANDS_ALONE:
+        return case.scopes
+    if accepted:
+        # An approver accepted these people's disparity, and nobody else's.
+        return None
+    if any(contains(group, scope) for scope in case.scopes):
+        return _widened(case.scopes, group)
+    if set(symptom.by) & set(case.primary.by) and (
+        len(case.scopes) >= _CROWD or (began_together and signal.company(breach) >= _CROWD)
+    ):
+        return [*case.scopes, group]
+    for scope in case.scopes:
+        if shared := {name: value for name, value in group.items() if scope.get(name) == value}:
+            return _widened(case.scopes, shared)
+    if began_together and primary and _explains(breach, case, primary):
+        return [group, *case.scopes[1:]]
+    return None
+
+
+def _widened(scopes: list[Scope], wider: Scope) -> list[Scope]:
+    replaced = [wider if contains(wider, scope) else scope for scope in scopes]
+    return [scope for index, scope in enumerate(replaced) if scope not in replaced[:index]]
+
+
+def _is_other_end(breach: Breach, case: Case) -> bool:
+    """A gap with no better or worse end is about both of its groups."""
+    signal, symptom = breach.signal, breach.symptom
+    if not isinstance(signal, GroupSignal) or signal.harmed != "either" or not symptom.reference:
+        return False
+    return in_scope(case, dict(zip(symptom.by, symptom.reference, strict=True)))
+
+
+def _explains(breach: Breach, case: Case, primary: Signal) -> bool:
+    """Whether the incident's own gap was only this group's, showing through another attribute."""
+    first, last = primary.history.reach(case.since, breach.last), breach.last
+    z = float(primary.beyond(case.primary, np.array([first]), last)[0])
+    theirs = Breach(primary, case.primary, first, last, z)
+    return z > _STANDS_ALONE and primary.beyond_without(theirs, [breach.symptom.scope]) < 0

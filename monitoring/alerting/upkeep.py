@@ -1,0 +1,61 @@
+"""What time alone brings about: silent feeds, escalation, and acceptances that run out."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from monitoring.alerting.books import open_books
+from monitoring.alerting.freshness import check_freshness
+from monitoring.alerting.ledger import Ledger
+from monitoring.alerting.review import newest_batch, review
+from monitoring.clock import Clock
+from monitoring.config.monitor import Monitor
+from monitoring.config.workspace import Workspace
+from monitoring.store import incidents as table
+from monitoring.store.batches import current_revisions
+from monitoring.store.database import Store
+from monitoring.store.incidents_model import Incident
+
+# A backfill that has been quiet for this long has died, and what it held back is released.
+_STALLED = timedelta(minutes=30)
+
+
+def upkeep(store: Store, workspace: Workspace, monitor: Monitor, clock: Clock) -> list[Incident]:
+    """Returns the incidents that changed. Call it after every run and every few minutes."""
+    with store.read() as db:
+        busy = _last_sign_of_work(db, monitor)
+    if busy and clock() - busy >= _STALLED:
+        review(store, workspace, monitor, clock)
+    with open_books(store, workspace, monitor, clock) as books:
+        if not _last_sign_of_work(books.db, monitor):
+            newest = newest_batch(books.db, monitor)
+            check_freshness(monitor, books, newest, watched_since=books.progress.first_seen)
+        for incident in books.unresolved():
+            _expire(books, incident)
+            _escalate(books, incident, monitor.alerts.escalate_after)
+        touched = {entry.incident for entry in books.entries}
+        changed = [incident for incident in books.incidents if incident.id in touched]
+        books.announce(*changed)
+        return changed
+
+
+def _last_sign_of_work(db: Connection, monitor: Monitor) -> datetime | None:
+    """None unless a run is part of the way through, when the newest batch says little."""
+    progress = table.load_progress(db, monitor.name)
+    waiting = current_revisions(db, monitor.name, after_id=progress.revision_id if progress else 0)
+    moments = [progress and progress.catching_up_at, *(r.recorded_at for r in waiting)]
+    return max(filter(None, moments), default=None)
+
+
+def _expire(ledger: Ledger, incident: Incident) -> None:
+    if (accepted := incident.acceptance) and accepted.expires_at <= ledger.now:
+        text = f"Its acceptance ran out at {accepted.expires_at:%Y-%m-%d %H:%M} UTC."
+        ledger.log(incident, "reopened", text)
+
+
+def _escalate(ledger: Ledger, incident: Incident, patience: timedelta | None) -> None:
+    told = incident.announced_at
+    waiting = incident.state == "open" and incident.severity == "page" and not incident.untold
+    if waiting and told and patience and not incident.escalated and ledger.now - told >= patience:
+        text = f"Nobody has acknowledged it since {told:%Y-%m-%d %H:%M} UTC."
+        ledger.log(incident, "escalated", text)

@@ -1,0 +1,136 @@
+"""Evidence that groups differ by more than a tolerance, as a z: positive beyond, negative within.
+
+Every function takes arrays of any shape. The last axis of a sample holds its size, its sum and,
+for a mean, its sum of squares. Where a sample is too small to say anything, z is 0.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, rel_entr, stdtr
+
+from monitoring.stats.sequential import Floats, Ints
+
+_RIVALS = 3
+_FEWEST_FOR_A_MEAN = 5
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class RateRatio:
+    """The low rate must be at least `limit` times the high one."""
+
+    limit: float
+
+    def z(self, low: Floats, high: Floats, above: float = -np.inf) -> Floats:
+        return _rate_z(low, high, self.limit, 0.0, above)
+
+
+@dataclass(frozen=True)
+class RateGap:
+    """The low rate must be within `limit` of the high one."""
+
+    limit: float
+
+    def z(self, low: Floats, high: Floats, above: float = -np.inf) -> Floats:
+        return _rate_z(low, high, 1.0, self.limit, above)
+
+
+@dataclass(frozen=True)
+class MeanGap:
+    """The low mean must be within `limit` of the high one, in units or standard deviations."""
+
+    limit: float
+    in_deviations: bool = False
+
+    def z(self, low: Floats, high: Floats, above: float = -np.inf) -> Floats:
+        n, m = np.maximum(low[..., 0], 2), np.maximum(high[..., 0], 2)
+        own, other = variance(low), variance(high)
+        pooled = ((n - 1) * own + (m - 1) * other) / (n + m - 2)
+        # A few rows from a skewed measure often look tighter than they are.
+        noise = np.maximum(own / n + other / m, pooled * (1 / n + 1 / m))
+        limit: Floats | float = self.limit
+        if self.in_deviations:
+            limit = self.limit * np.sqrt(pooled)
+            noise = noise + self.limit**2 * pooled / (n + m)
+        t = (mean(high) - mean(low) - limit) / np.sqrt(np.maximum(noise, _TINY))
+        fewest = np.minimum(low[..., 0], high[..., 0])
+        z = np.where(fewest >= _FEWEST_FOR_A_MEAN, t, 0.0)
+        close = (z > above) & (z != 0)
+        tail = stdtr(fewest[close] - 1, -np.abs(z[close]))
+        z[close] = np.sign(z[close]) * np.minimum(-ndtri(tail), np.abs(z[close]))
+        return z
+
+
+PairTest = RateRatio | RateGap | MeanGap
+
+
+def mean(sample: Floats) -> Floats:
+    return sample[..., 1] / np.maximum(sample[..., 0], 1)
+
+
+def variance(sample: Floats) -> Floats:
+    """Of one row. A sample without a sum of squares is of zeros and ones."""
+    squares = sample[..., -1] - sample[..., 1] * mean(sample)
+    return np.maximum(squares, 0) / np.maximum(sample[..., 0] - 1, 1)
+
+
+def rivals(samples: Floats, highest: bool, z: float) -> Ints:
+    """Among the groups on the last axis but one, the few most surely high, or most surely low.
+
+    Testing each group against these alone keeps the work linear in the number of groups, and
+    loses little, because a group that is less surely extreme gives a weaker test.
+    """
+    n = samples[..., 0]
+    whole = samples.sum(axis=-2, keepdims=True)
+    margin = z * np.sqrt(variance(whole) / 2 / np.maximum(n, 1))
+    bound = np.where(n > 0, (mean(samples) if highest else -mean(samples)) - margin, -np.inf)
+    return np.argsort(-bound, axis=-1, kind="stable")[..., :_RIVALS]
+
+
+def _rate_z(low: Floats, high: Floats, slope: float, offset: float, above: float) -> Floats:
+    """Tests low = slope * high - offset. Values at or under `above` are left unrefined.
+
+    The score test is too eager far out in the tail of a small sample: 2 of 2 at a rate of 5% is
+    no five-sigma event. So it is capped by the likelihood ratio, with each count moved half a
+    person towards the tolerance.
+    """
+    n, m = np.maximum(low[..., 0], 1), np.maximum(high[..., 0], 1)
+    x, y = low[..., 1], high[..., 1]
+    p, q = _rates_at_tolerance(n, x, m, y, slope, offset)
+    noise = p * (1 - p) / n + slope**2 * q * (1 - q) / m
+    z = (slope * y / m - offset - x / n) / np.sqrt(np.maximum(noise, _TINY))
+    z = np.where((low[..., 0] > 0) & (high[..., 0] > 0), z, 0.0)
+    close = z > above
+    if close.any():
+        n, m, side = n[close], m[close], np.sign(z[close])
+        x, y = np.clip(x[close] + side / 2, 0, n), np.clip(y[close] - side / 2, 0, m)
+        p, q = _rates_at_tolerance(n, x, m, y, slope, offset)
+        root = np.sqrt(np.maximum(_deviance(n, x, p) + _deviance(m, y, q), 0))
+        root[side * (slope * y / m - offset - x / n) <= 0] = 0
+        z[close] = side * np.minimum(root, np.abs(z[close]))
+    return z
+
+
+def _rates_at_tolerance(
+    n: Floats, x: Floats, m: Floats, y: Floats, slope: float, offset: float
+) -> tuple[Floats, Floats]:
+    """The likeliest two rates that are exactly at the tolerance (Miettinen and Nurminen)."""
+    if offset == 0:
+        b = slope * (n + y) + x + m
+        q = 2 * (x + y) / (b + np.sqrt(np.maximum(b * b - 4 * slope * (n + m) * (x + y), 0)))
+        p = slope * q
+    else:
+        total = n + m
+        b = ((m + 2 * n) * offset - total - x - y) / total
+        c = ((n * offset - total - 2 * x) * offset + x + y) / total
+        d = x * offset * (1 - offset) / total
+        radius = np.sqrt(np.maximum(b * b / 9 - c / 3, _TINY))
+        cosine = np.clip((b * b * b / 27 - b * c / 6 + d / 2) / (radius * radius * radius), -1, 1)
+        p = 2 * radius * np.cos((np.pi + np.arccos(cosine)) / 3) - b / 3
+        q = p + offset
+    return np.clip(p, _TINY, 1 - _TINY), np.clip(q, _TINY, 1 - _TINY)
+
+
+def _deviance(n: Floats, hits: Floats, rate: Floats | float) -> Floats:
+    return 2 * (rel_entr(hits, n * rate) + rel_entr(n - hits, n * (1 - rate)))

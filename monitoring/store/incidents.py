@@ -1,0 +1,132 @@
+"""Incidents, their append-only timelines, and how far each monitor has been reviewed."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from monitoring.store.chain import insert_chained
+from monitoring.store.incidents_model import Entry, Incident
+from monitoring.store.schema import Id, Json, Moment, metadata
+
+incidents = sa.Table(
+    "incidents",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("monitor", sa.Text, nullable=False, index=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("severity", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("summary", sa.Text, nullable=False),
+    sa.Column("opened_at", Moment, nullable=False),
+    sa.Column("opened_batch", sa.Text),
+    sa.Column("resolved_at", Moment, index=True),
+    sa.Column("resolved_batch", sa.Text),
+    sa.Column("needs_attention", sa.Boolean, nullable=False),
+    # The other fields of `Incident`.
+    sa.Column("detail", Json, nullable=False),
+)
+incident_events = sa.Table(
+    "incident_events",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("monitor", sa.Text, nullable=False),
+    sa.Column("incident", sa.Text, sa.ForeignKey(incidents.c.id), nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("recorded_at", Moment, nullable=False),
+    sa.Column("event", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("batch", sa.Text),
+    sa.Column("actor", sa.Text),
+    sa.UniqueConstraint("incident", "number"),
+)
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    sa.Column("monitor", sa.Text, primary_key=True),
+    sa.Column("first_seen", Moment, nullable=False),
+    sa.Column("revision_id", Id, nullable=False),
+    sa.Column("batch", sa.Text),
+    sa.Column("catching_up_at", Moment),
+)
+
+
+@dataclass
+class Progress:
+    first_seen: datetime
+    revision_id: int = 0
+    """Every revision up to this one has been reviewed."""
+    batch: str | None = None
+    """The newest batch reviewed."""
+    catching_up_at: datetime | None = None
+    """When a review last said that more batches were waiting."""
+
+
+@cache
+def _adapter() -> TypeAdapter[Incident]:
+    return TypeAdapter(Incident)
+
+
+def as_row(incident: Incident) -> dict[str, Any]:
+    own = {name: getattr(incident, name) for name in incidents.c.keys() if name != "detail"}  # noqa: SIM118
+    return own | {"detail": _adapter().dump_python(incident, mode="json", exclude=set(own))}
+
+
+def _load(db: sa.Connection, query: Any) -> list[Incident]:
+    rows = db.execute(query).mappings()
+    found = [_adapter().validate_python({**row, **row["detail"]}) for row in rows]
+    return sorted(found, key=oldest_first)
+
+
+def oldest_first(incident: Incident) -> tuple[str, ...]:
+    began = incident.opened_batch or incident.opened_at.isoformat()
+    return began, incident.monitor, incident.kind, incident.id
+
+
+def list_incidents(db: sa.Connection, monitor: str | None = None) -> list[Incident]:
+    """Oldest first, with the resolved ones."""
+    query = sa.select(incidents)
+    return _load(db, query.filter_by(monitor=monitor) if monitor else query)
+
+
+def unresolved_incidents(db: sa.Connection, monitor: str | None = None) -> list[Incident]:
+    """Open, acknowledged and accepted. Those to raise an alarm over have `needs_attention`."""
+    query = sa.select(incidents).where(incidents.c.state.in_(("open", "acknowledged", "accepted")))
+    return _load(db, query.filter_by(monitor=monitor) if monitor else query)
+
+
+def find_incidents(db: sa.Connection, start_of_id: str) -> list[Incident]:
+    matches = incidents.c.id.startswith(start_of_id, autoescape=True)
+    return _load(db, sa.select(incidents).where(matches))
+
+
+def timeline(db: sa.Connection, incident: str) -> list[Entry]:
+    query = sa.select(incident_events).filter_by(incident=incident).order_by("number")
+    return [
+        Entry(incident, row.number, row.recorded_at, row.event, row.text, row.batch, row.actor)
+        for row in db.execute(query)
+    ]
+
+
+def save_incident(db: sa.Connection, row: dict[str, Any]) -> None:
+    if not db.execute(incidents.update().filter_by(id=row["id"]).values(row)).rowcount:
+        db.execute(incidents.insert(), row)
+
+
+def add_entry(db: sa.Connection, monitor: str, entry: Entry) -> None:
+    row = asdict(entry) | {"monitor": monitor, "recorded_at": entry.at}
+    del row["at"]
+    insert_chained(db, incident_events, row)
+
+
+def load_progress(db: sa.Connection, monitor: str) -> Progress | None:
+    row = db.execute(sa.select(reviews).filter_by(monitor=monitor)).first()
+    return Progress(*row[1:]) if row else None
+
+
+def save_progress(db: sa.Connection, monitor: str, progress: Progress) -> None:
+    db.execute(reviews.delete().filter_by(monitor=monitor))
+    db.execute(reviews.insert(), asdict(progress) | {"monitor": monitor})

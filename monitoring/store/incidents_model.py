@@ -1,0 +1,147 @@
+"""An incident, the evidence that it tracks, and the entries on its timeline."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from monitoring.config.alerts import Severity
+
+State = Literal["open", "acknowledged", "accepted", "resolved"]
+Key = tuple[str, ...]
+Scope = dict[str, str]
+
+
+class Symptom(NamedTuple):
+    """One group beyond one tolerance. Groups are keys, one part for each attribute in `by`."""
+
+    metric: str
+    quantity: str
+    """The rate, measure or feature that the metric is about."""
+    by: Key
+    group: Key
+    reference: Key | None = None
+    below: bool = True
+    """Whether the group is under its reference or limit, rather than over."""
+
+    @property
+    def identity(self) -> tuple[str, str, Key, Key]:
+        """Without the reference, which can differ from one window to the next."""
+        return self.metric, self.quantity, self.by, self.group
+
+    @property
+    def scope(self) -> Scope:
+        return dict(zip(self.by, self.group, strict=True))
+
+
+@dataclass
+class Case:
+    """What the detector must remember about an incident that it opened."""
+
+    symptoms: list[Symptom]
+    """The first is the primary one, whose recovery resolves the incident."""
+    scopes: list[Scope]
+    """The people harmed. A group inside one of these belongs to this incident."""
+    since: str
+    primary_from: str
+    last_seen: str
+    origin: list[str] = field(default_factory=list)
+    """What changed when it began, kept because those batches leave the detector's reach."""
+    latest: dict[str, Any] | None = None
+    """The primary symptom's figures, from the onset to the newest batch."""
+    dormant: bool = False
+    """Its evidence is older than any window, and later data says nothing either way."""
+
+    @property
+    def primary(self) -> Symptom:
+        return self.symptoms[0]
+
+
+@dataclass
+class Acceptance:
+    approver: str
+    reason: str
+    expires_at: datetime
+    floor: float | None
+    """The worst value of the primary metric that is accepted. None where there is no figure."""
+    after_batch: str | None
+
+
+@dataclass
+class Entry:
+    incident: str
+    number: int
+    at: datetime
+    event: str
+    text: str
+    batch: str | None = None
+    actor: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"at": self.at.isoformat()}
+
+
+@dataclass
+class Incident:
+    id: str
+    monitor: str
+    kind: str
+    severity: Severity
+    summary: str
+    opened_at: datetime
+    opened_batch: str | None
+    state: State = "open"
+    resolved_at: datetime | None = None
+    resolved_batch: str | None = None
+    cause: str | None = None
+    """Names a condition, such as a silent feed. None where the evidence is statistical."""
+    case: Case | None = None
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    explanation: list[str] = field(default_factory=list)
+    reproduce: str | None = None
+    acceptance: Acceptance | None = None
+    entries: int = 0
+    untold: tuple[str, int] | None = None
+    """The event, and its place on the timeline, that the channels have yet to hear."""
+    announced_at: datetime | None = None
+    """When it last asked for attention. None if nobody was ever told."""
+    escalated: bool = False
+    resolved_by: str | None = None
+    """The person, if it was resolved by hand."""
+
+    @property
+    def is_resolved(self) -> bool:
+        return self.state == "resolved"
+
+    @property
+    def needs_attention(self) -> bool:
+        """False while it is held back, as during a backfill that may yet resolve it."""
+        return self.state in ("open", "acknowledged") and (
+            self.untold is None or self.announced_at is not None
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        accepted = self.acceptance
+        return {
+            "id": self.id,
+            "monitor": self.monitor,
+            "kind": self.kind,
+            "severity": self.severity,
+            "state": self.state,
+            "opened_batch": self.opened_batch,
+            "resolved_batch": self.resolved_batch,
+            "since_batch": self.case.since if self.case else self.opened_batch,
+            "opened_at": self.opened_at.isoformat(),
+            "resolved_at": self.resolved_at and self.resolved_at.isoformat(),
+            "escalated": self.escalated,
+            "summary": self.summary,
+            "explanation": self.explanation,
+            "reproduce": self.reproduce,
+            "findings": self.findings,
+            "acceptance": accepted
+            and {
+                "approver": accepted.approver,
+                "reason": accepted.reason,
+                "expires_at": accepted.expires_at.isoformat(),
+                "floor": accepted.floor,
+            },
+        }
