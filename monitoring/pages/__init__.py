@@ -1,0 +1,1 @@
+"""What every HTML page is made of: one frame, one style, tables, charts and CSV."""

@@ -1,0 +1,26 @@
+"""Users' text, made fit to show."""
+
+import re
+
+# Controls break XML, lone surrogates break UTF-8, and direction overrides reverse the figures
+# that follow a name.
+_UNSEEN = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def visible(text: str) -> str:
+    return _UNSEEN.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def shorten(text: str, width: int) -> str:
+    """One line of at most `width` characters. The middle goes, since names differ at the ends."""
+    line = " ".join(visible(text).split())
+    if len(line) <= width:
+        return line
+    tail = (width - 1) // 3
+    return f"{line[: width - 1 - tail]}…{line[len(line) - tail :]}"
+
+
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
