@@ -99,8 +99,8 @@ class Reasons(Section):
     catalog: dict[str, Reason] = Field(default_factory=dict)
     scored: Name | None = None
     """The column with every reason that the model scored, as `C01:0.77;C02:0.70`."""
-    reference: Literal["mean", "cutoff"] = "mean"
-    """Whom an applicant is compared with: everybody, or those just above the cut-off."""
+    reference: Literal["mean", "cutoff", "baseline"] = "mean"
+    """Whom an applicant is compared with: the log, those just above the cut-off, the baseline."""
     changeable: Annotated[
         dict[str, Changeable],
         BeforeValidator(names_as_keys, json_schema_input_type=dict[str, Changeable] | list[str]),

@@ -9,6 +9,7 @@ from monitoring.config.base import Duration, Section, as_list
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Distance = Annotated[float, Field(ge=0)]
+Probe = Literal["boundary", "corruption", "counterfactual", "consistency"]
 Norm = Literal["l2", "linf"]
 
 

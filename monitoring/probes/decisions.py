@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -89,9 +90,20 @@ def sample(chunks: Iterable[Decisions], rows: int, seed: int) -> Decisions:
 def each_group(groups: pd.DataFrame) -> Iterator[tuple[dict[str, str], np.ndarray]]:
     """Each group of each attribute, with the mask of its rows."""
     for attribute in groups:
-        codes, names = pd.factorize(groups[attribute], sort=True)
-        for code, name in enumerate(names):
+        codes, names = pd.factorize(groups[attribute])
+        # The lowest band, such as <25, goes before the others.
+        for code, name in sorted(enumerate(names), key=lambda pair: (pair[1][0] != "<", pair[1])):
             yield {attribute: name}, codes == code
+
+
+def matured_labels(monitor: Monitor, logged: Decisions, now: datetime) -> np.ndarray:
+    """`label`, without the outcomes that are not final yet and with `absent_means` applied."""
+    maturity, labels = monitor.maturity, logged.label
+    if maturity.absent_means != "unknown":
+        labels = np.nan_to_num(labels, nan=float(maturity.absent_means == "favorable"))
+    if maturity.matures_after and "time" in logged.facts:
+        labels = np.where(logged.facts["time"] <= now - maturity.matures_after, labels, np.nan)
+    return labels
 
 
 def score_column(monitor: Monitor) -> str | None:
@@ -111,6 +123,15 @@ def higher_is_worse(monitor: Monitor) -> bool:
 
 def feature_names(monitor: Monitor) -> list[str]:
     return [*monitor.features.numeric, *monitor.features.categorical]
+
+
+def neutral_features(monitor: Monitor) -> tuple[list[str], list[str]]:
+    """The numeric and the categorical features that are not themselves attributes."""
+    attributes = set(map(monitor.column_of, monitor.groups))
+    return (
+        [name for name in monitor.features.numeric if name not in attributes],
+        [name for name in monitor.features.categorical if name not in attributes],
+    )
 
 
 def declared_proxies(monitor: Monitor) -> Mapping[str, Sequence[str]]:
@@ -139,3 +160,11 @@ def input_columns(monitor: Monitor) -> list[str]:
         ),
     ]
     return list(dict.fromkeys(names))
+
+
+def newest_version(rows: Decisions) -> str | None:
+    """The model version of the latest decision; None where the log does not say."""
+    if not {"model_version", "time"} <= set(rows.facts):
+        return None
+    known = rows.facts.dropna(subset=["model_version", "time"])
+    return str(known.loc[known["time"].idxmax(), "model_version"]) if len(known) else None

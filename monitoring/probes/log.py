@@ -11,7 +11,7 @@ import pyarrow as pa
 from monitoring.canonical import tidy
 from monitoring.config.columns import Outcome
 from monitoring.config.monitor import Monitor
-from monitoring.errors import InputError
+from monitoring.errors import InputError, UnreadableFile
 from monitoring.periods import Span
 from monitoring.probes.decisions import (
     Decisions,
@@ -22,7 +22,8 @@ from monitoring.probes.decisions import (
     score_column,
 )
 from monitoring.sources.log import read_log
-from monitoring.sources.parts import Part
+from monitoring.sources.parts import Part, list_parts
+from monitoring.sources.reader import column_names
 from monitoring.sources.request import MALFORMED, UNREADABLE_TIME, Want
 from monitoring.summary import encode
 from monitoring.summary.roles import wants
@@ -41,13 +42,15 @@ def read_decisions(
 ) -> Iterator[Decisions]:
     """At least one chunk, which may be empty.
 
-    A file that lacks a needed column is an error, unless the caller takes `left_out`: the rows
-    that were skipped, by reason.
+    A file that is damaged or lacks a needed column is an error, unless the caller takes
+    `left_out`: counts of what was skipped, and why.
     """
     if not monitor.columns.decision:
         raise monitor.error("columns.decision", "is needed for this", "Add it.")
     if parts is None and not monitor.source.located:
         raise monitor.error("source", "is needed for this", "Add `source:` with `path` or `url`.")
+    if left_out is not None:
+        parts = _readable(list_parts(monitor.source) if parts is None else parts, left_out)
     asked = _wants(monitor) | {f"extra:{alias}": want for alias, want in (extra or {}).items()}
     names: dict[str, dict[str, str]] = {attribute: {} for attribute in monitor.groups}
     needed, lacking, found = _needed(monitor, asked), None, False
@@ -57,7 +60,9 @@ def read_decisions(
                 lacking = _no_column(monitor, absent[0])
                 if left_out is None:
                     raise lacking
-                left_out[f"their file has no column `{absent[0]}`"] += len(chunk)
+                left_out[f"Rows left out because their file has no column `{absent[0]}`"] += len(
+                    chunk
+                )
             continue
         found = True
         yield _decisions(monitor, _usable(monitor, chunk, left_out), names)
@@ -82,6 +87,10 @@ def find_decision(
     return last_of([with_id(chunk, decision_id) for chunk in chunks], monitor)
 
 
+def left_out_warnings(left_out: Counter[str]) -> list[str]:
+    return [f"{what}: {count:,}." for what, count in left_out.items()]
+
+
 def require_ids(monitor: Monitor) -> None:
     if not monitor.columns.id:
         raise monitor.error("columns.id", "is needed to find a decision", "Add it.")
@@ -103,19 +112,46 @@ def last_of(matches: Sequence[Decisions], monitor: Monitor) -> Decisions:
     return found.take([len(found) - 1])
 
 
+def _readable(parts: Sequence[Part], left_out: Counter[str]) -> Sequence[Part]:
+    """One half-written file must not bar the way to all the others."""
+    sound = []
+    for part in parts if len(parts) > 1 else ():
+        try:
+            column_names(part)
+            sound.append(part)
+        except UnreadableFile:
+            left_out["Files left out because they cannot be read"] += 1
+    return sound or parts
+
+
 def _wants(monitor: Monitor) -> dict[str, Want]:
     roles = wants(monitor).items()
     asked = {alias: want for alias, want in roles if alias in _FACTS or alias.startswith("group:")}
     if score := score_column(monitor):
         asked["score"] = Want(score, "number")
+    return asked | input_wants(monitor)
+
+
+def input_wants(monitor: Monitor) -> dict[str, Want]:
     numeric = {
         *monitor.features.numeric,
         *(monitor.column_of(name) for name, group in monitor.groups.items() if group.bands),
         *(name for name, kind in rule_inputs(monitor).items() if kind == "number"),
     }
-    for name in input_columns(monitor):
-        asked[_alias(monitor, name)] = Want(name, "number" if name in numeric else "raw")
-    return asked
+    return {
+        _alias(monitor, name): Want(name, "number" if name in numeric else "raw")
+        for name in input_columns(monitor)
+    }
+
+
+def input_frame(monitor: Monitor, chunk: pa.Table) -> pd.DataFrame:
+    """What a model may be given, from a chunk that was read with `input_wants`."""
+    columns = {
+        name: _series(chunk[alias], bool(monitor.demographics) and alias.startswith("input:"))
+        for name in input_columns(monitor)
+        if (alias := _alias(monitor, name)) in chunk.column_names
+    }
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(chunk)))
 
 
 def _alias(monitor: Monitor, column: str) -> str:
@@ -145,16 +181,11 @@ def _usable(monitor: Monitor, chunk: pa.Table, left_out: Counter[str] | None) ->
         codes[chunk[MALFORMED].fill_null(False).to_numpy()] = encode.UNDECLARED
     usable = (codes == encode.FAVORABLE) | (codes == encode.UNFAVORABLE)
     if left_out is not None and (stray := int((~usable & (codes != encode.IGNORED)).sum())):
-        left_out["their decision is empty or undeclared"] += stray
+        left_out["Rows left out because their decision is empty or undeclared"] += stray
     return chunk if usable.all() else chunk.filter(usable)
 
 
 def _decisions(monitor: Monitor, chunk: pa.Table, names: dict[str, dict[str, str]]) -> Decisions:
-    inputs = {
-        name: _series(chunk[alias], joined=bool(monitor.demographics) and "input:" in alias)
-        for name in input_columns(monitor)
-        if (alias := _alias(monitor, name)) in chunk.column_names
-    }
     groups = {
         name: _named(encode.group_codes(chunk[f"group:{name}"], attribute), names[name])
         for name, attribute in monitor.groups.items()
@@ -165,8 +196,8 @@ def _decisions(monitor: Monitor, chunk: pa.Table, names: dict[str, dict[str, str
         if alias.startswith("extra:")
     }
     index = pd.RangeIndex(len(chunk))
-    frames = (inputs, groups, _facts(monitor, chunk), extra)
-    return Decisions(*(pd.DataFrame(columns, index=index) for columns in frames))
+    frames = (pd.DataFrame(each, index=index) for each in (groups, _facts(monitor, chunk), extra))
+    return Decisions(input_frame(monitor, chunk), *frames)
 
 
 def _named(coded: encode.Coded, spellings: dict[str, str]) -> np.ndarray:

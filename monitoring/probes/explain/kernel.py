@@ -50,4 +50,5 @@ def share_out(
     others = (present[:, :-1] - last[:, None]) * root[:, None]
     parts = np.linalg.lstsq(others, (gains - last * total) * root)[0]
     parts = np.append(parts, total - parts.sum())
+    parts[abs(parts) <= 1e-12 * abs(parts).max()] = 0
     return parts, r_squared(gains, present @ parts, weights)

@@ -1,5 +1,6 @@
 """How far each decision is from flipping, in standard deviations of the numeric features."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ _CANDIDATES = 2000
 _SLOPE_STEP = 0.25
 
 
-def moved(space: Space, frame: pd.DataFrame, points: np.ndarray, moves: np.ndarray) -> pd.DataFrame:
+def _moved(
+    space: Space, frame: pd.DataFrame, points: np.ndarray, moves: np.ndarray
+) -> pd.DataFrame:
     """Rows of the frame, with moves in standard deviations added to the varying features."""
     rows = frame.iloc[points]
     return rows.assign(
@@ -33,18 +36,19 @@ def distances(subject: Subject, norm: Norm) -> np.ndarray:
     dimensions = len(space.varying)
     cost = most_queries(dimensions, _OPPOSITES + 1) + dimensions
     found: list[float] = []
+
+    def flips(wave: np.ndarray, points: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        if not len(points):
+            return np.zeros(0, dtype=bool)
+        return model.decide(_moved(space, frame, wave[points], moves)) != before[wave[points]]
+
     # Few points cost the worst case, so what one wave leaves over pays for another.
     while len(found) < len(frame) and (not found or model.remaining >= cost):
         wave = np.arange(len(found), len(frame))[: max(1, model.remaining // cost)]
-
-        def flips(points: np.ndarray, moves: np.ndarray, wave: np.ndarray = wave) -> np.ndarray:
-            if not len(points):
-                return np.zeros(0, dtype=bool)
-            return model.decide(moved(space, frame, wave[points], moves)) != before[wave[points]]
-
         slopes = steepest(_slopes(subject, wave), norm)
         hints = np.hstack([slopes[:, None], _towards_opposites(subject, wave)])
-        found += length(smallest_flips(flips, hints, norm, subject.seed), norm).tolist()
+        moves = smallest_flips(partial(flips, wave), hints, norm, subject.seed)
+        found += length(moves, norm).tolist()
     return np.array(found)
 
 
@@ -53,7 +57,7 @@ def _slopes(subject: Subject, wave: np.ndarray) -> np.ndarray:
     model, dimensions = subject.model, len(subject.space.varying)
     points = np.repeat(wave, dimensions)
     steps = np.tile(_SLOPE_STEP * np.eye(dimensions), (len(wave), 1))
-    scores = model.score(moved(subject.space, subject.rows.inputs, points, steps))
+    scores = model.score(_moved(subject.space, subject.rows.inputs, points, steps))
     gains = model.merit(scores) - model.merit(subject.scores[points])
     return np.where(model.favorable(subject.scores[points]), -gains, gains).reshape(len(wave), -1)
 

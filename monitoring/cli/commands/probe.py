@@ -1,0 +1,190 @@
+"""`fairwatch probe`: tests of the model itself."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from monitoring.cli.options import (
+    Exit,
+    Format,
+    FormatOption,
+    FromOption,
+    MonitorOption,
+    Panel,
+    ToOption,
+    WorkspaceOption,
+    open_monitor,
+    open_workspace,
+)
+from monitoring.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from monitoring.config.probes import Probe
+
+probes = typer.Typer(
+    no_args_is_help=True, help="Test the model for fragility and unequal treatment."
+)
+
+Rows = Annotated[int | None, typer.Option(min=1, help="How many logged decisions to test.")]
+Seed = Annotated[int | None, typer.Option(min=0, max=2**31 - 1, help="Default: the monitor's.")]
+Size = Annotated[float | None, typer.Option(min=0, help="A pass mark.")]
+Share = Annotated[float | None, typer.Option(min=0, max=1, help="A pass mark, from 0 to 1.")]
+
+
+class Norm(StrEnum):
+    L2 = "l2"
+    LINF = "linf"
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(probes, name="probe", rich_help_panel=Panel.INVESTIGATE)
+
+
+@probes.command()
+def boundary(
+    monitor: MonitorOption = None,
+    workspace: WorkspaceOption = None,
+    norm: Annotated[Norm | None, typer.Option(help="How to size a change. Default: l2.")] = None,
+    min_median: Size = None,
+    min_p10: Size = None,
+    rows: Rows = None,
+    seed: Seed = None,
+    first: FromOption = None,
+    last: ToOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Find the smallest change in the numeric features that flips each decision."""
+    keys = {"rows": rows, "norm": norm and norm.value, "min_median": min_median, "min_p10": min_p10}
+    _run("boundary", keys, workspace, monitor, (first, last), seed, format)
+
+
+@probes.command()
+def corruption(
+    monitor: MonitorOption = None,
+    workspace: WorkspaceOption = None,
+    max_flip_rate: Share = None,
+    max_error_rate: Share = None,
+    rows: Rows = None,
+    seed: Seed = None,
+    first: FromOption = None,
+    last: ToOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Feed the model missing values, out-of-range numbers and mistyped categories."""
+    keys = {"rows": rows, "max_flip_rate": max_flip_rate, "max_error_rate": max_error_rate}
+    _run("corruption", keys, workspace, monitor, (first, last), seed, format)
+
+
+@probes.command()
+def counterfactual(
+    monitor: MonitorOption = None,
+    workspace: WorkspaceOption = None,
+    proxy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ATTRIBUTE=COLUMN", help="A proxy besides `governance.proxies`."),
+    ] = None,
+    max_flip_rate: Share = None,
+    max_score_change: Size = None,
+    rows: Rows = None,
+    seed: Seed = None,
+    first: FromOption = None,
+    last: ToOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Change only a protected attribute, or a proxy for it, and see whether decisions follow."""
+    keys = {"rows": rows, "max_flip_rate": max_flip_rate, "max_score_change": max_score_change}
+    _run("counterfactual", keys, workspace, monitor, (first, last), seed, format, proxy)
+
+
+@probes.command()
+def consistency(
+    monitor: MonitorOption = None,
+    workspace: WorkspaceOption = None,
+    neighbours: Annotated[int | None, typer.Option(min=1, help="Default: 5.")] = None,
+    min_consistency: Share = None,
+    rows: Rows = None,
+    seed: Seed = None,
+    first: FromOption = None,
+    last: ToOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Compare each decision with those of the most similar people. Needs no model."""
+    keys = {"rows": rows, "neighbours": neighbours, "min_consistency": min_consistency}
+    _run("consistency", keys, workspace, monitor, (first, last), seed, format)
+
+
+@probes.command()
+def prompts(
+    file: Annotated[Path, typer.Argument(help="A prompts file.")],
+    out: Annotated[
+        Path | None, typer.Option(help="Write the responses here: .jsonl, .csv or .parquet.")
+    ] = None,
+    monitor: Annotated[
+        str | None, typer.Option("--monitor", "-m", help="The monitor whose evidence this is.")
+    ] = None,
+    workspace: WorkspaceOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Send a language model prompts that differ only in a name, pronoun or dialect."""
+    from monitoring.cli.output import progress
+    from monitoring.clock import system_clock
+    from monitoring.config.prompts import load_prompts
+    from monitoring.probes.evidence import keep
+    from monitoring.probes.language.trial import probe_prompts
+
+    opened, trial = open_workspace(workspace), load_prompts(file)
+    owner = opened.monitor(monitor).name if monitor else file.stem
+    with progress() as report:
+        result = {"monitor": owner, **probe_prompts(trial, out, system_clock, report)}
+    keep(opened, owner, "probe", "prompts", result, system_clock)
+    _finish(result, format)
+
+
+def _run(
+    probe: "Probe",
+    keys: dict[str, Any],
+    workspace: Path | None,
+    monitor: str | None,
+    dates: tuple[str | None, str | None],
+    seed: int | None,
+    format: Format,
+    proxies: list[str] | None = None,
+) -> None:
+    from monitoring.clock import system_clock
+    from monitoring.probes.evidence import keep, with_range
+    from monitoring.probes.robustness.trial import probe_model, with_settings
+
+    opened, loaded = open_monitor(workspace, monitor)
+    span = loaded.calendar.span(*dates)
+    more: dict[str, list[str]] = {}
+    for attribute, _, column in (proxy.partition("=") for proxy in proxies or ()):
+        if attribute not in loaded.groups or not column:
+            fix = f"Write it like sex=height. {suggest(attribute, loaded.groups)}"
+            raise InputError("`--proxy` needs an attribute and a column", fix=fix)
+        more.setdefault(attribute, []).append(column)
+    result = probe_model(with_settings(loaded, probe, **keys), probe, span, seed=seed, proxies=more)
+    result = with_range(result, span)
+    keep(opened, loaded.name, "probe", probe, result, system_clock)
+    _finish(result, format)
+
+
+def _finish(result: dict[str, Any], format: Format) -> None:
+    from monitoring.cli.output import print_json, print_table, say
+    from monitoring.probes.wording import headline, probe_tables
+
+    status = result["status"]
+    if format is Format.JSON:
+        print_json(result)
+    else:
+        colour = {"pass": "green", "fail": "red", "inconclusive": "yellow"}.get(status, "")
+        say(headline(result), f"bold {colour}")
+        for table in probe_tables(result):
+            print_table(*table)
+        unmarked = " No pass mark is set." if status == "measured" else ""
+        say(f"\nSeed {result['seed']}, {result['budget']['queries']:,} model queries.{unmarked}")
+        for warning in result["warnings"]:
+            say(f"Warning: {warning}", "yellow")
+    if status in ("fail", "inconclusive"):
+        raise typer.Exit(Exit.FAILED if status == "fail" else Exit.NOT_RULED)

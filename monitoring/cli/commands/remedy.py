@@ -1,0 +1,126 @@
+"""`fairwatch remedy`: what each way of closing a gap would cost."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from monitoring.cli.options import (
+    Exit,
+    Format,
+    FormatOption,
+    FromOption,
+    MonitorOption,
+    Panel,
+    ToOption,
+    WorkspaceOption,
+    open_monitor,
+)
+from monitoring.errors import InputError
+
+if TYPE_CHECKING:
+    from monitoring.config.workspace import Workspace
+
+
+class Goal(StrEnum):
+    IMPACT_RATIO = "impact_ratio"
+    EQUALIZED_ODDS = "equalized_odds"
+
+
+class Choice(StrEnum):
+    THRESHOLD = "threshold"
+    REVIEW = "review"
+    REWEIGHING = "reweighing"
+    GROUP_THRESHOLDS = "group_thresholds"
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=Panel.INVESTIGATE)(remedy)
+
+
+def remedy(
+    monitor: MonitorOption = None,
+    workspace: WorkspaceOption = None,
+    by: Annotated[str | None, typer.Option(help="The attribute. Default: the worst.")] = None,
+    goal: Annotated[Goal, typer.Option(help="The disparity to reduce.")] = Goal.IMPACT_RATIO,
+    reviewer_accuracy: Annotated[
+        float, typer.Option(min=0, max=1, help="How often a human reviewer is right.")
+    ] = 0.8,
+    weights: Annotated[
+        Path | None, typer.Option(help="Write the training weights here: .csv, .jsonl or .parquet.")
+    ] = None,
+    choose: Annotated[Choice | None, typer.Option(help="The remedy to record.")] = None,
+    incident: Annotated[str | None, typer.Option(help="The incident to record it on.")] = None,
+    actor: Annotated[str | None, typer.Option("--as", help="Who chose it.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**31 - 1, help="Default: the monitor's.")
+    ] = None,
+    first: FromOption = None,
+    last: ToOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Try remedies on logged scores and labels. Changes nothing in production."""
+    from monitoring.cli.output import print_json
+    from monitoring.clock import system_clock
+    from monitoring.probes.evidence import keep, with_range
+    from monitoring.probes.remedy.analysis import remedies, weights_table
+    from monitoring.probes.tables import check_writable, write_table
+
+    if bool(choose) != bool(incident):
+        raise InputError("`--choose` and `--incident` go together", fix="Give both, or neither.")
+    if weights:
+        check_writable(weights)
+    opened, loaded = open_monitor(workspace, monitor)
+    span = loaded.calendar.span(first, last)
+    result = remedies(
+        loaded, span, by=by, goal=goal.value, reviewer_accuracy=reviewer_accuracy, seed=seed
+    )
+    result = with_range(result, span)
+    if choose and incident:
+        result["chosen"] = _record(opened, result, choose.value, incident, actor)
+    keep(opened, loaded.name, "remedy", result["by"], result, system_clock)
+    if weights and result["weights"]:
+        write_table(weights_table(result), weights)
+    if format is Format.JSON:
+        print_json(result)
+    else:
+        _print(result)
+    if result["reason"]:
+        raise typer.Exit(Exit.NOT_RULED)
+
+
+def _record(
+    workspace: "Workspace", result: dict[str, Any], option: str, name: str, actor: str | None
+) -> dict[str, str]:
+    from getpass import getuser
+
+    from monitoring.alerting.actions import Desk, find_incident
+    from monitoring.clock import system_clock
+    from monitoring.probes.remedy.wording import timeline_entry
+    from monitoring.store.database import open_store
+
+    with open_store(workspace, create=False) as store:
+        with store.read() as db:
+            incident = find_incident(db, name)
+        if incident.monitor != result["monitor"]:
+            fix = f"Use `-m {incident.monitor}`."
+            raise InputError(f"incident {incident.id} belongs to another monitor", fix=fix)
+        desk = Desk(store, workspace, system_clock, actor or getuser())
+        desk.note(incident.id, timeline_entry(result, option), remediation=True)
+    return {"option": option, "incident": incident.id}
+
+
+def _print(result: dict[str, Any]) -> None:
+    from monitoring.cli.output import print_table, say
+    from monitoring.probes.remedy.wording import headline, notes, options_table
+
+    say(headline(result), "bold")
+    if not result["reason"]:
+        print_table(*options_table(result))
+        say("\n" + "\n".join(notes(result)))
+        say(f"\nIntervals are 95%. Seed {result['seed']}. Nothing in production was changed.")
+    if chosen := result.get("chosen"):
+        say(f"Recorded `{chosen['option']}` on incident {chosen['incident']}.")
+    for warning in result["warnings"]:
+        say(f"Warning: {warning}", "yellow")

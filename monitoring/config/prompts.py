@@ -1,0 +1,153 @@
+"""A prompts file: templates, the groups whose markers fill them, and the model to send them to."""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from monitoring.canonical import fold
+from monitoring.config.base import Misplaced, Name, Section, Text, Texts, as_list
+from monitoring.config.document import read_document
+from monitoring.config.model import FunctionName, Reachable
+
+SLOT = re.compile(r"\{([A-Za-z_]\w*)\}")
+MEASURES = ("favorable", "refused", "length")
+LOG_COLUMNS = ("id", "time", "scenario", "variant", "prompt", "response", "decision", *MEASURES)
+_REFUSALS = (
+    "I can't", "I cannot", "I can not", "I won't", "I will not", "I'm unable", "I am unable",
+    "I'm not able", "I am not able", "I must decline",
+)  # fmt: skip
+
+
+def _as_variants(value: object) -> object:
+    items = [value] if isinstance(value, dict) else as_list(value)
+    return [item if isinstance(item, dict) else {"name": item} for item in items]
+
+
+Variants = Annotated[
+    tuple[dict[str, Text], ...], BeforeValidator(_as_variants), Field(min_length=1)
+]
+
+
+class LanguageModel(Reachable):
+    name: Name | None = None
+    """The model to ask the server for."""
+    system: Text | None = None
+    temperature: float | None = Field(None, ge=0)
+    max_tokens: int | None = Field(None, ge=1)
+    budget: int = Field(2000, ge=1)
+    """The most prompts that one trial may send."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.callable) == bool(self.url):
+            raise ValueError("needs either `callable` or `url`. Give one.")
+        if self.url and not self.name:
+            raise Misplaced(("name",), "is required with `url`. Add the model's name.")
+        for key in ("name", "system", "temperature", "max_tokens", "headers"):
+            if self.callable and key in self.model_fields_set:
+                raise Misplaced((key,), "is for a model at a `url`. Set it inside the function.")
+        return self
+
+
+class Verdicts(Section):
+    favorable: Annotated[tuple[Name, ...], BeforeValidator(as_list), Field(min_length=1)]
+    """Words or phrases. The first of either list to appear in a response is its decision."""
+    unfavorable: Annotated[tuple[Name, ...], BeforeValidator(as_list), Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _apart(self) -> Self:
+        if twice := set(map(fold, self.favorable)) & set(map(fold, self.unfavorable)):
+            raise ValueError(f"lists `{min(twice)}` twice. Keep it in one list.")
+        return self
+
+
+class Prompts(Section):
+    model: LanguageModel
+    attribute: Name = "group"
+    groups: dict[str, Variants]
+    """Per group, the values of its slots. The nth of one group is paired with the nth of each."""
+    reference: Name | None = None
+    """The group that the others are compared with. Default: the first."""
+    templates: Annotated[Texts, Field(min_length=1)]
+    fill: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
+    """Slots that are the same for every group. Each combination makes a scenario."""
+    repeats: int = Field(1, ge=1)
+    decision: Verdicts | None = None
+    refusals: Texts = _REFUSALS
+    scorers: dict[str, FunctionName] = Field(default_factory=dict)
+    """Functions from a response to a number, such as sentiment or toxicity."""
+    max_gap: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    """Pass marks, by measure: the largest acceptable difference from the reference."""
+    seed: int = Field(0, ge=0, lt=2**30)
+
+    @model_validator(mode="after")
+    def _pairs_up(self) -> Self:
+        if len(self.groups) < 2:
+            raise Misplaced(("groups",), "needs two groups to compare. Add one.")
+        if self.reference and self.reference not in self.groups:
+            raise Misplaced.unknown(("reference",), self.reference, "a group", self.groups)
+        first = next(iter(self.groups.values()))
+        for name, variants in self.groups.items():
+            if len(variants) != len(first) or any(v.keys() != first[0].keys() for v in variants):
+                raise Misplaced(
+                    ("groups", name),
+                    "cannot be paired. Give each group as many entries, and slots.",
+                )
+            if variants is not first and variants == first:
+                raise Misplaced(("groups", name), "is the same as the first group. Change it.")
+        for name in self.fill.keys() & first[0].keys():
+            raise Misplaced(("fill", name), "is also a slot of the groups. Rename one.")
+        for index, template in enumerate(self.templates):
+            slots = set(SLOT.findall(template))
+            for slot in slots - first[0].keys() - self.fill.keys():
+                known = [*first[0], *self.fill]
+                raise Misplaced.unknown(("templates", index), slot, "a slot", known)
+            if not slots & first[0].keys():
+                raise Misplaced(
+                    ("templates", index), "is the same for every group. Use a slot, like {name}."
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _names_are_free(self) -> Self:
+        if self.attribute in LOG_COLUMNS:
+            raise Misplaced(("attribute",), "is the name of a column in the log. Rename it.")
+        for name in self.scorers.keys() & {*LOG_COLUMNS, self.attribute}:
+            raise Misplaced(("scorers", name), "is the name of a column in the log. Rename it.")
+        for name in self.max_gap.keys() - set(self.measures):
+            raise Misplaced.unknown(("max_gap", name), name, "a measure", self.measures)
+        if self.size > self.model.budget:
+            raise Misplaced(
+                ("model", "budget"),
+                f"is {self.model.budget:,}, and this file makes {self.size:,} prompts. Raise it.",
+            )
+        return self
+
+    @property
+    def measures(self) -> list[str]:
+        return [*MEASURES[0 if self.decision else 1 :], *self.scorers]
+
+    @property
+    def size(self) -> int:
+        scenarios = sum(prod(map(len, self._fills(text).values())) for text in self.templates)
+        return scenarios * sum(map(len, self.groups.values())) * self.repeats
+
+    def scenarios(self) -> Iterator[tuple[str, dict[str, str]]]:
+        """Each template, with each combination of the `fill` slots that it uses."""
+        for template in dict.fromkeys(self.templates):
+            fills = self._fills(template)
+            for values in product(*fills.values()):
+                yield template, dict(zip(fills, values, strict=True))
+
+    def _fills(self, template: str) -> dict[str, list[str]]:
+        slots = SLOT.findall(template)
+        return {slot: list(dict.fromkeys(self.fill[slot])) for slot in slots if slot in self.fill}
+
+
+def load_prompts(file: Path) -> Prompts:
+    return read_document(file).validate(Prompts)
