@@ -1,10 +1,9 @@
 """Every exported metric. All are gauges, named `fairwatch_` and then their key here."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import NamedTuple
-
-from prometheus_client import generate_latest
-from prometheus_client.core import GaugeMetricFamily
 
 
 class Family(NamedTuple):
@@ -35,6 +34,7 @@ FAMILIES = {
     "group_rows": _group("Decisions about the group."),
     "error_rate": _group("Rate on rows with an outcome: tpr, fpr, fnr, ppv or accuracy.", "kind"),
     "override_rate": _group("Share of reviews that overrode: up, down or any.", "direction"),
+    "deleted_reason_rate": _group("Share of adverse decisions with a principal reason withheld."),
     "group_metric": _group("Any other figure of a group, by its name in reports.", "metric"),
     "gap": _monitor("A comparison of all of an attribute's groups.", "attribute", "metric"),
     "measure": _group("The group's mean or rate of a declared measure.", "measure"),
@@ -54,6 +54,19 @@ FAMILIES = {
         "kind",
         "severity",
     ),
+    "conformance": _monitor(
+        "Always 1; labels give a duty's verdict on the newest batch.",
+        "pack",
+        "requirement",
+        "verdict",
+        "strength",
+    ),
+    "conformance_breaches": _monitor("Decisions in breach of a duty.", "pack", "requirement"),
+    "bias_risk_score": _monitor("The latest bias risk score, from 0 to 100."),
+    "bias_risk_component": _monitor("One component of that score.", "component"),
+    "bias_test_current": _monitor("1 if each model version in use has a current bias test."),
+    "bias_test_coverage": Family((), "Share of monitors whose bias test is current."),
+    "review_due_timestamp_seconds": _monitor("When the model's next review is due."),
     "undelivered_alerts": _monitor("Alerts that a channel has yet to take."),
     "monitor_healthy": _monitor("0 if the monitor's file or stored figures cannot be read."),
     "heartbeat_age_seconds": Family(("process",), "Time since the last daemon tick or run."),
@@ -61,14 +74,20 @@ FAMILIES = {
 
 
 def series_lines(samples: Iterable[Sample]) -> dict[str, bytes]:
-    """Exposition lines by family, without headers, so that they can be kept and joined."""
-    gauges: dict[str, _Gauge] = {}
+    """Exposition lines by family, without headers, so that they can be kept and joined.
+
+    prometheus_client renders only whole registries, and takes seconds over a fleet.
+    """
     # A repeated series would make Prometheus drop samples.
-    for (name, labels), value in {(s.family, s.labels): s.value for s in samples}.items():
-        if name not in gauges:
-            gauges[name] = _Gauge(name)
-        gauges[name].add_metric(labels, value)
-    return {name: gauge.lines()[2] for name, gauge in gauges.items()}
+    values: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
+    for family, labels, value in samples:
+        values[family][labels] = float(value)
+    lines = {}
+    for family, series in values.items():
+        line = _template(family).format
+        text = "".join([line(value, *map(_escaped, labels)) for labels, value in series.items()])
+        lines[family] = text.encode(errors="replace")
+    return lines
 
 
 def exposition(parts: Iterable[dict[str, bytes]]) -> bytes:
@@ -77,19 +96,23 @@ def exposition(parts: Iterable[dict[str, bytes]]) -> bytes:
     for part in parts:
         for name, text in part.items():
             lines[name].append(text)
-    return b"".join(b"\n".join(_Gauge(n).lines()) + b"".join(t) for n, t in lines.items() if t)
+    return b"".join(_header(name) + b"".join(texts) for name, texts in lines.items() if texts)
 
 
-class _Gauge(GaugeMetricFamily):
-    """A family that is its own collector."""
+def _header(name: str) -> bytes:
+    return (
+        f"# HELP fairwatch_{name} {FAMILIES[name].help}\n# TYPE fairwatch_{name} gauge\n".encode()
+    )
 
-    def __init__(self, name: str) -> None:
-        family = FAMILIES[name]
-        super().__init__(f"fairwatch_{name}", family.help, labels=family.labels)
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        yield self
+@cache
+def _template(name: str) -> str:
+    """For `str.format` with the value and then the labels."""
+    places = enumerate(FAMILIES[name].labels, 1)
+    labels = ",".join(sorted(f'{label}="{{{place}}}"' for place, label in places))
+    return f"fairwatch_{name}" + ("{{" + labels + "}}" if labels else "") + " {0!r}\n"
 
-    def lines(self) -> list[bytes]:
-        """The HELP line, the TYPE line, and all the rest."""
-        return generate_latest(self).split(b"\n", 2)
+
+@lru_cache(maxsize=4096)
+def _escaped(label: str) -> str:
+    return label.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")

@@ -10,24 +10,32 @@ _WITH_INTERVAL = ("selection_rate", "impact_ratio")
 _ERROR_RATES = ("tpr", "fpr", "fnr", "ppv", "accuracy")
 _DIRECTIONS = {"override_rate": "any", "override_up_rate": "up", "override_down_rate": "down"}
 
-Row = tuple[str, tuple[str, ...], float | None]
+Series = tuple[str, tuple[str, ...]]
 
 
 def batch_samples(revision: Revision, figures: list[Figure]) -> Iterator[Sample]:
-    rows: list[Row] = [
-        ("batch_rows", (), revision.rows),
-        ("batch_status", (revision.status, revision.evidence), 1),
-        ("last_batch_timestamp_seconds", (), revision.period_end.timestamp()),
-    ]
+    values: dict[Series, float | None] = {
+        ("batch_rows", ()): revision.rows,
+        ("batch_status", (revision.status, revision.evidence)): 1,
+        ("last_batch_timestamp_seconds", ()): revision.period_end.timestamp(),
+    }
     for figure in figures:
-        rows.append((*_series(figure), figure.value))
-        rows += _companions(figure)
-    for family, labels, value in rows:
+        group = figure.attribute, figure.group_name
+        values[_series(figure)] = figure.value
+        if figure.group_name:
+            values["group_rows", group] = figure.people
+        if figure.metric in _WITH_INTERVAL:
+            values[f"{figure.metric}_bound", (*group, "low")] = figure.low
+            values[f"{figure.metric}_bound", (*group, "high")] = figure.high
+        # Each measure has a limit of its own, which one series for the metric could not show.
+        if figure.threshold is not None and figure.metric != "measure_gap":
+            values["threshold", (figure.metric,)] = figure.threshold
+    for (family, labels), value in values.items():
         if value is not None:
             yield Sample(family, (revision.monitor, *labels), value)
 
 
-def _series(figure: Figure) -> tuple[str, tuple[str, ...]]:
+def _series(figure: Figure) -> Series:
     metric, group = figure.metric, (figure.attribute, figure.group_name)
     if figure.family == "gate":
         return "gate_passed", (metric,)
@@ -43,22 +51,10 @@ def _series(figure: Figure) -> tuple[str, tuple[str, ...]]:
         return "gap", (figure.attribute, metric)
     if metric in ("measure_mean", "measure_rate"):
         return "measure", (*group, figure.feature)
-    if metric in (*_WITH_INTERVAL, "final_impact_ratio"):
+    if metric in (*_WITH_INTERVAL, "final_impact_ratio", "deleted_reason_rate"):
         return metric, group
     if metric in _ERROR_RATES:
         return "error_rate", (*group, metric)
     if metric in _DIRECTIONS:
         return "override_rate", (*group, _DIRECTIONS[metric])
     return "group_metric", (*group, metric)
-
-
-def _companions(figure: Figure) -> Iterator[Row]:
-    group = figure.attribute, figure.group_name
-    if figure.group_name:
-        yield "group_rows", group, figure.people
-    if figure.metric in _WITH_INTERVAL:
-        yield f"{figure.metric}_bound", (*group, "low"), figure.low
-        yield f"{figure.metric}_bound", (*group, "high"), figure.high
-    # Each measure has a limit of its own, which one series for the metric could not show.
-    if figure.metric != "measure_gap":
-        yield "threshold", (figure.metric,), figure.threshold

@@ -6,8 +6,10 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from monitoring.store.batches import monitors
 from monitoring.store.figures import Figure, figures_of
 from monitoring.store.incidents import incidents
+from monitoring.store.records import records
 from monitoring.store.schema import Moment, metadata
 
 VIEWS = ("fairwatch_batches", "fairwatch_findings", "fairwatch_gates", "fairwatch_incidents")
@@ -61,6 +63,24 @@ def incident_states(db: sa.Connection, resolved_since: datetime) -> list[sa.Row[
     query = sa.select(*incidents.c[columns])
     query = query.where(unresolved | (incidents.c.resolved_at >= resolved_since))
     return list(db.execute(query.order_by(incidents.c.resolved_at.desc(), incidents.c.id)))
+
+
+def latest_record_ids(
+    db: sa.Connection, kind: str, subject: str, of_newest_batch: bool
+) -> dict[str, int]:
+    """By monitor. Sorted as the index is, so that each costs one probe however long the history."""
+    latest = sa.select(records.c.id).filter_by(
+        monitor=monitors.c.monitor, kind=kind, subject=subject
+    )
+    if of_newest_batch:
+        latest = latest.filter_by(batch=monitors.c.batch)
+    latest = latest.order_by(records.c.batch.desc(), records.c.id.desc()).limit(1)
+    rows = db.execute(sa.select(monitors.c.monitor, latest.scalar_subquery()))
+    return {monitor: found for monitor, found in rows if found}
+
+
+def record_payload(db: sa.Connection, record_id: int) -> Any:
+    return db.scalar(sa.select(records.c.payload).filter_by(id=record_id))
 
 
 def beat(db: sa.Connection, process: Literal["daemon", "run"], at: datetime) -> None:
