@@ -1,0 +1,1 @@
+"""A synthetic lender with planted problems, to try Fairwatch on."""
