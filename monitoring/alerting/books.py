@@ -27,7 +27,9 @@ class Books(Ledger):
         name = monitor if isinstance(monitor, str) else monitor.name
         super().__init__(name, now, table.list_incidents(db, name))
         self.db, self.settings = db, workspace.settings
-        self.config = _load(workspace, monitor) if isinstance(monitor, str) else monitor
+        self.config = (
+            monitor_if_readable(workspace, monitor) if isinstance(monitor, str) else monitor
+        )
         self.progress = table.load_progress(db, name) or table.Progress(now)
         self._as_stored = {incident.id: table.as_row(incident) for incident in self.incidents}
 
@@ -77,7 +79,7 @@ class Books(Ledger):
         )
 
 
-def _load(workspace: Workspace, name: str) -> Monitor | None:
+def monitor_if_readable(workspace: Workspace, name: str) -> Monitor | None:
     """None for a file that is broken or gone, whose incidents must still be handled."""
     try:
         return workspace.monitor(name) if name in workspace.monitor_files() else None

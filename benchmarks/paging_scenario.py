@@ -1,0 +1,107 @@
+"""A seeded lending model that yields each batch's counts directly, without making rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice, product
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from monitoring.alerting.history import Batch
+from monitoring.config.monitor import Monitor, load_monitor
+from monitoring.summary.counts import Counts, Scope, Series
+
+START = datetime(2021, 1, 4, tzinfo=UTC)
+RACES = {"a": 0.55, "b": 0.18, "c": 0.14, "d": 0.07, "e": 0.04, "f": 0.02}
+HARMED = "c"
+# The chance of a good outcome after a favorable decision, and after an unfavorable one.
+_GOOD_IF_FAVORED, _GOOD_IF_REFUSED = 0.8, 0.3
+_DECILES = ndtri(np.linspace(0, 1, 11))
+
+Effect = Callable[[int, str, str], float]
+"""A number for each (batch number, sex, race)."""
+
+
+def harm(ratio: float, start: int = 0, stop: float = np.inf, races: str = HARMED) -> Effect:
+    return lambda at, sex, race: ratio if race in races and start <= at < stop else 1.0
+
+
+@dataclass
+class Scenario:
+    rows: int = 1000
+    rate: float = 0.4
+    every: str = "day"
+    ratio: Effect = field(default_factory=lambda: harm(1.0))
+    """Multiplies the favorable rate, alike for people with good and bad outcomes."""
+    races: dict[str, float] = field(default_factory=lambda: RACES)
+    labels: bool = False
+    features: int = 0
+    baseline_rows: int = 10_000
+    shift: Callable[[int, int, str], float] = lambda at, feature, race: 0.0
+    """Of a normal feature's mean, in standard deviations, by (batch number, feature, race)."""
+
+    def settings(self) -> dict:
+        outcome = {"favorable": [1], "unfavorable": [0]}
+        columns = {"time": "time", "decision": {"column": "decision", **outcome}}
+        settings = {
+            "batch": self.every,
+            "columns": columns | ({"label": {"column": "label", **outcome}} if self.labels else {}),
+            "groups": ["sex", "race"],
+            "intersections": [["sex", "race"]],
+        }
+        if self.features:
+            settings["features"] = {"numeric": [f"x{n}" for n in range(self.features)]}
+            settings["baseline"] = {"path": "baseline.parquet"}
+        return settings
+
+    def monitor(self, **settings) -> Monitor:
+        return load_monitor(self.settings() | settings, "loans")
+
+    def batches(self, count: int, seed) -> Iterator[Batch]:
+        random = np.random.default_rng(seed)
+        baseline = self._counts(-1, self.baseline_rows, random) if self.features else None
+        keys = self.monitor().calendar.keys(START, START.replace(year=9000))
+        for at, key in enumerate(islice(keys, count)):
+            yield Batch(key, self._counts(at, self.rows, random), baseline=baseline)
+
+    def _counts(self, at: int, rows: int, random: np.random.Generator) -> Counts:
+        cells = list(product("fm", self.races))
+        sizes = random.multinomial(rows, [self.races[race] / 2 for _, race in cells])
+        kept = np.array([self.ratio(at, *cell) for cell in cells])[:, None]
+        favored = self.rate * np.array([_GOOD_IF_FAVORED, 1 - _GOOD_IF_FAVORED])
+        refused = (1 - self.rate) * np.array([_GOOD_IF_REFUSED, 1 - _GOOD_IF_REFUSED])
+        chances = np.hstack([favored * kept, refused + favored * (1 - kept)])
+        outcomes = random.multinomial(sizes, chances).reshape(2, -1, 4)
+        counts = Counts()
+        tables = {
+            (): ([()], outcomes.sum(axis=(0, 1))[None]),
+            ("sex",): (list(product("fm")), outcomes.sum(axis=1)),
+            ("race",): (list(product(self.races)), outcomes.sum(axis=0)),
+            ("sex", "race"): (cells, outcomes.reshape(-1, 4)),
+        }
+        for by, (keys, table) in tables.items():
+            found = zip(keys, table.tolist(), strict=True)
+            counts.tallies[Scope(by)] = {key: self._tally(*row) for key, row in found if any(row)}
+        for feature in range(self.features):
+            shifts = np.array(
+                [self.shift(at, feature, race) if at >= 0 else 0 for _, race in cells]
+            )
+            bins = random.multinomial(sizes, np.diff(ndtr(_DECILES - shifts[:, None])))
+            self._histograms(counts, f"feature:x{feature}", bins.reshape(2, len(self.races), -1))
+        return counts
+
+    def _tally(self, tp: int, fp: int, fn: int, tn: int) -> Counter:
+        rows = tp + fp + fn + tn
+        tally = {"n": rows, "favorable": tp + fp, "unfavorable": fn + tn}
+        if self.labels:
+            tally |= {"labeled": rows, "good": tp + fn, "tp": tp, "fp": fp, "fn": fn, "tn": tn}
+        return Counter(tally)
+
+    def _histograms(self, counts: Counts, alias: str, bins: np.ndarray) -> None:
+        series = [Series(alias), *(Series(alias, "sex", sex) for sex in "fm")]
+        series += [Series(alias, "race", race) for race in self.races]
+        rows = np.vstack([bins.sum(axis=(0, 1)), bins.sum(axis=1), bins.sum(axis=0)]).tolist()
+        for one, row in zip(series, rows, strict=True):
+            counts.histograms[one] = Counter(dict(zip("0123456789", row, strict=True)))

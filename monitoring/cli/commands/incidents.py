@@ -1,0 +1,214 @@
+"""`fairwatch incidents`: list, read and handle incidents."""
+
+import getpass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monitoring.cli import options
+from monitoring.cli.options import Format, FormatOption, Panel, WorkspaceOption
+from monitoring.errors import InputError
+
+if TYPE_CHECKING:
+    from monitoring.alerting.actions import Desk
+    from monitoring.store.incidents_model import Incident
+
+incidents = typer.Typer(no_args_is_help=True, help="List, read and handle incidents.")
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The incident's id, or the start of it.")]
+By = Annotated[str | None, typer.Option("--by", help="Who is doing this. Default: your login.")]
+Note = Annotated[str, typer.Option("--note", help="Goes on the timeline.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(incidents, name="incidents", rich_help_panel=Panel.ON_CALL)
+
+
+@incidents.command("list")
+def list_all(
+    monitor: options.MonitorOption = None,
+    unresolved: Annotated[bool, typer.Option("--open", help="Leave out resolved ones.")] = False,
+    workspace: WorkspaceOption = None,
+    form: FormatOption = Format.TEXT,
+) -> None:
+    """List incidents, oldest first."""
+    from monitoring.cli.incident_text import counted
+    from monitoring.cli.output import print_json, print_table, say
+    from monitoring.store.batches import newest_revisions
+    from monitoring.store.database import open_store
+    from monitoring.store.incidents import list_incidents
+
+    place = options.open_workspace(workspace)
+    with open_store(place, create=False) as store, store.read() as db:
+        found, recorded = list_incidents(db, monitor), newest_revisions(db)
+        if monitor and not found and monitor not in place.monitor_files():
+            found = list_incidents(db, monitor := place.monitor(monitor).name)
+    live = [incident for incident in found if not incident.is_resolved]
+    shown = live if unresolved else found
+    if form is Format.JSON:
+        print_json([incident.to_dict() for incident in shown])
+        return
+    if not found and not (monitor in recorded if monitor else recorded):
+        say("No incidents, because no batch has been recorded. Start with `fairwatch run`.")
+        return
+    accepted = sum(incident.state == "accepted" for incident in live)
+    say(
+        f"{counted(len(live) - accepted, 'incident')} open, {accepted} accepted, "
+        f"{len(found) - len(live)} resolved.",
+        "bold",
+    )
+    rows = [
+        (i.id, i.monitor, f"{i.kind} {i.severity}", i.state, i.opened_batch or "", i.summary)
+        for i in shown
+    ]
+    print_table("", ["Id", "Monitor", "Kind", "State", "Opened", "Summary"], rows)
+
+
+@incidents.command()
+def show(name: Id, workspace: WorkspaceOption = None, form: FormatOption = Format.TEXT) -> None:
+    """Explain one incident, with its evidence and timeline."""
+    from monitoring.alerting.actions import find_incident
+    from monitoring.alerting.books import monitor_if_readable
+    from monitoring.cli import incident_text
+    from monitoring.cli.output import print_json, say
+    from monitoring.store.database import open_store
+    from monitoring.store.incidents import timeline
+
+    place = options.open_workspace(workspace)
+    with open_store(place, create=False) as store, store.read() as db:
+        incident = find_incident(db, name)
+        entries = timeline(db, incident.id)
+    monitor = monitor_if_readable(place, incident.monitor)
+    contacts = {"owner": monitor and monitor.owner, "runbook": monitor and monitor.runbook}
+    if form is Format.JSON:
+        print_json(incident.to_dict() | contacts | {"timeline": [e.to_dict() for e in entries]})
+        return
+    incident_text.print_incident(incident)
+    for label, value in contacts.items():
+        if value:
+            say(f"{label.capitalize()}: {value}")
+    incident_text.print_findings(incident)
+    incident_text.print_timeline(entries)
+
+
+@incidents.command()
+def ack(
+    name: Id,
+    note: Note = "",
+    by: By = None,
+    workspace: WorkspaceOption = None,
+    form: FormatOption = Format.TEXT,
+) -> None:
+    """Say that somebody is on it, so that it does not escalate."""
+    with _desk(workspace, by) as desk:
+        _done(desk.acknowledge(name, note), "acknowledged", form)
+
+
+@incidents.command()
+def accept(
+    name: Id,
+    approver: Annotated[str, typer.Option(help="Who answers for this decision.")],
+    reason: Annotated[str, typer.Option(help="Why the disparity is acceptable for now.")],
+    expires: Annotated[
+        str, typer.Option("--expires", "--until", help="The last day (UTC), or a time like 90d.")
+    ],
+    floor: Annotated[
+        float | None,
+        typer.Option(help="The worst value accepted. Default: the worse end of its interval."),
+    ] = None,
+    by: By = None,
+    workspace: WorkspaceOption = None,
+    form: FormatOption = Format.TEXT,
+) -> None:
+    """Record a known disparity. It reopens if it gets worse than the floor, or expires."""
+    with _desk(workspace, by) as desk:
+        incident = desk.accept(name, approver, reason, _expiry(expires, desk.clock()), floor)
+        assert incident.acceptance
+        terms = f"accepted until {incident.acceptance.expires_at:%Y-%m-%d %H:%M} UTC"
+        if incident.case:
+            metric, worst = incident.case.primary.metric, incident.acceptance.floor
+            terms += f". It reopens sooner if {metric} gets worse than {worst:g}"
+        _done(incident, terms, form)
+
+
+@incidents.command()
+def resolve(
+    name: Id,
+    note: Annotated[str, typer.Option("--note", "--reason", help="Goes on the timeline.")] = "",
+    by: By = None,
+    workspace: WorkspaceOption = None,
+    form: FormatOption = Format.TEXT,
+) -> None:
+    """Close it by hand. Only evidence from later batches can open another."""
+    with _desk(workspace, by) as desk:
+        _done(desk.resolve(name, note), "resolved", form)
+
+
+@incidents.command()
+def note(
+    name: Id,
+    text: Annotated[str, typer.Argument(help="What to record. It cannot be changed later.")],
+    remediation: Annotated[bool, typer.Option("--remediation", help="It records a fix.")] = False,
+    by: By = None,
+    workspace: WorkspaceOption = None,
+    form: FormatOption = Format.TEXT,
+) -> None:
+    """Add a note or a remediation to the timeline."""
+    with _desk(workspace, by) as desk:
+        _done(desk.note(name, text, remediation), "annotated", form)
+
+
+@contextmanager
+def _desk(workspace: Path | None, actor: str | None) -> Iterator["Desk"]:
+    from monitoring.alerting.actions import Desk
+    from monitoring.alerting.outbox import deliver
+    from monitoring.clock import system_clock
+    from monitoring.store.database import open_store
+
+    place = options.open_workspace(workspace)
+    with open_store(place, create=False) as store:
+        yield Desk(store, place, system_clock, _login() if actor is None else actor)
+        deliver(store, place.settings, system_clock)
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        raise InputError("your login has no name", fix="Say who you are with `--by`.") from None
+
+
+def _expiry(text: str, now: datetime) -> datetime:
+    from zoneinfo import ZoneInfo
+
+    from pydantic import TypeAdapter
+
+    from monitoring.config.base import Duration
+    from monitoring.periods import Calendar
+
+    try:
+        return now + TypeAdapter(Duration).validate_python(text)
+    except ValueError:
+        pass
+    try:
+        end = Calendar("day", ZoneInfo("UTC")).span(None, text).end
+    except (InputError, OverflowError):
+        end = None
+    if end is None:
+        raise InputError(
+            f"`--expires {text}` is not a date", fix="Write it like 2027-03-31 or 90d."
+        )
+    return end
+
+
+def _done(incident: "Incident", what: str, form: Format) -> None:
+    from monitoring.cli.output import print_json, say
+
+    if form is Format.JSON:
+        print_json(incident.to_dict())
+    else:
+        say(f"Incident {incident.id} is {what}.")

@@ -1,0 +1,54 @@
+"""`fairwatch replay`."""
+
+import typer
+
+from monitoring.cli import options
+from monitoring.cli.options import Format, Panel
+
+_SILENCES_SHOWN = 3
+
+
+def replay(
+    monitor: options.MonitorOption = None,
+    first: options.FromOption = None,
+    last: options.ToOption = None,
+    workspace: options.WorkspaceOption = None,
+    form: options.FormatOption = Format.TEXT,
+) -> None:
+    """Show the incidents that history would have raised. Stores and sends nothing."""
+    from monitoring.cli.incident_text import counted, print_incident
+    from monitoring.cli.output import print_json, progress, say
+    from monitoring.clock import system_clock
+    from monitoring.replay import replay as replay_history
+
+    _, loaded = options.open_monitor(workspace, monitor)
+    with progress() as step:
+        found = replay_history(loaded, system_clock(), loaded.calendar.span(first, last), step)
+    if form is Format.JSON:
+        print_json([incident.to_dict() for incident in found.incidents])
+        return
+    pages = sum(incident.severity == "page" for incident in found.incidents)
+    say(
+        f"{loaded.name}: {counted(pages, 'page')} and "
+        f"{counted(len(found.incidents) - pages, 'ticket')} in "
+        f"{counted(len(found.batches), 'batch', 'batches')}, "
+        f"{found.batches[0]} to {found.batches[-1]}.",
+        "bold",
+    )
+    if found.blocked:
+        say(f"Gates blocked {counted(found.blocked, 'batch', 'batches')}, untested here.", "yellow")
+    silences = [incident for incident in found.incidents if incident.kind == "freshness"]
+    for incident in found.incidents:
+        if incident not in silences[_SILENCES_SHOWN:]:
+            say()
+            print_incident(incident)
+    if silences[_SILENCES_SHOWN:]:
+        say(
+            f"\nThe feed was silent {counted(len(silences) - _SILENCES_SHOWN, 'more time')}. If it "
+            "rests on some days or hours, set `batch.expected` or `batch.grace`."
+        )
+    say("\nNothing was stored or sent.")
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=Panel.ON_CALL)(replay)
