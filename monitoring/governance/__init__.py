@@ -1,0 +1,1 @@
+"""The periodic work: roll-ups, reviews that fall due, and the bias risk score."""
