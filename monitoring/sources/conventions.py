@@ -33,6 +33,10 @@ _DATE_IN_NAME = re.compile(
 _SLIPS = 0.05
 
 
+class AmbiguousDates(InputError):
+    """Only a `format` can say whether the day or the month comes first."""
+
+
 @dataclass
 class Column:
     scan: Scan
@@ -87,16 +91,17 @@ class Column:
                     break
         if len(orders) == 1:
             return orders.pop()
-        raise self.error("every date could be day-first or month-first", self._format_fix())
+        raise self._needs_format("every date could be day-first or month-first")
 
     def mixed_orders(self) -> InputError:
-        return self.error("mixes day-first and month-first dates", self._format_fix())
+        return self._needs_format("mixes day-first and month-first dates")
 
-    def _format_fix(self) -> str:
-        return (
+    def _needs_format(self, message: str) -> InputError:
+        fix = (
             f'Give its `format`, as in `time: {{column: {self.name}, format: "%d/%m/%Y"}}`, '
             'or "%m/%d/%Y" for month-first.'
         )
+        return AmbiguousDates(message, self.scan.part.name, f"column `{self.name}`", fix)
 
     @cached_property
     def raw_type(self) -> pa.DataType:

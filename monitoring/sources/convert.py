@@ -18,7 +18,13 @@ from monitoring.sources.arrays import (
 from monitoring.sources.conventions import Column
 from monitoring.sources.dates import Dated, Order, Readings, format_pattern, from_numbers
 from monitoring.sources.formats.scan import MAX_FIELD_BYTES, field_too_long
-from monitoring.sources.numbers import Mark, Spelled, plain_numbers, without_missing
+from monitoring.sources.numbers import (
+    Mark,
+    Spelled,
+    plain_numbers,
+    shows_decimal_point,
+    without_missing,
+)
 from monitoring.sources.request import Want
 from monitoring.sources.times import TIME, instants, iso_times, typed_readings
 
@@ -111,7 +117,7 @@ class Converter:
             data = text.buffers()[2]
             if not data or not (np.frombuffer(data, np.uint8) == ord(".")).any():
                 return True
-            self.seen_point = "." in Spelled(text.slice(0, 256)).evidence()
+            self.seen_point = shows_decimal_point(text.slice(0, 256).to_pylist())
         return self.seen_point
 
     def _time(self, array: pa.Array) -> pa.Array:

@@ -31,8 +31,10 @@ _YEAR = r"(?P<Y>\d{4}|\d\d)"
 _NTH = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
 _ISO = rf"(?P<Y>\d{{4}})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?){_CLOCK}"
 _EITHER = rf"{_WEEKDAY}(?P<d>\d\d?)[-/.] ?(?P<m>\d\d?)[-/.] ?{_YEAR}{_CLOCK}"
-_SELF_EVIDENT = [
+_NUMBER = r"(?P<n>\d{5,19}(?:[.,]\d+)?(?:e\+?\d\d?)?)"
+_USUAL = [
     _ISO,
+    _EITHER,
     rf"(?P<Y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d){_CLOCK}",
     r"(?P<Y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)(?P<H>\d\d)(?P<M>\d\d)(?P<S>\d\d)?",
     rf"{_WEEKDAY}{_NTH}\.?[-/ ]?{_NAMED},?[-/ ]?{_YEAR}{_CLOCK}",
@@ -40,6 +42,7 @@ _SELF_EVIDENT = [
     rf"(?P<Y>\d{{4}})[-/ ]{_NAMED}[-/ ]{_NTH}{_CLOCK}",
     rf"{_WEEKDAY}{_NAMED} {_NTH} (?P<H>\d\d):(?P<M>\d\d):(?P<S>\d\d) ?{_ZONE} (?P<Y>\d{{4}})",
     r"(?P<Y>\d{4})-(?P<m>\d\d)",
+    _NUMBER,
 ]
 _DIRECTIVES = {
     **{letter: rf"(?P<{letter}>\d\d?)" for letter in "mdHMS"},
@@ -117,25 +120,33 @@ class Dated:
         text = pc.replace_substring_regex(pc.utf8_lower(text), r"[\s\x{a0}\x{202f}]+", " ")
         self.text = pc.utf8_trim(text, " '")
         self.sure = Readings.unread(len(text))
-        given = time_format and time_format != "%s"
-        patterns = [format_pattern(str(time_format)), _ISO] if given else _SELF_EVIDENT
-        for pattern in [] if time_format == "%s" else patterns:
+        self.left = np.arange(len(text))
+        self.places = self.left[:0]
+        self.either = dict.fromkeys(("day_first", "month_first"), Readings.unread(0))
+        for pattern in _patterns(time_format):
+            if not len(self.left):
+                break
             places, fields = self._match(pattern)
-            self.sure.fill(places, _assemble(fields))
-        places, fields = self._match(r"(?P<n>\d{5,19}(?:[.,]\d+)?(?:e\+?\d\d?)?)")
-        numbers = pc.replace_substring(fields["n"], ",", ".").cast(pa.float64()).to_numpy()
-        if not given:
-            self.sure.fill(places, from_numbers(numbers))
-        self.places, fields = self._match("(?P<Y>$.)" if time_format else _EITHER)
-        swapped = fields | {"d": fields["m"], "m": fields["d"]} if len(self.places) else fields
-        self.either = {"day_first": _assemble(fields), "month_first": _assemble(swapped)}
+            if not len(places):
+                continue
+            if pattern == _EITHER:
+                swapped = fields | {"d": fields["m"], "m": fields["d"]}
+                self.either = {"day_first": _assemble(fields), "month_first": _assemble(swapped)}
+                self.places = places
+            else:
+                found = _counted(fields["n"]) if pattern == _NUMBER else _assemble(fields)
+                self.sure.fill(places, found)
+                places = places[found.valid]
+            self.left = np.setdiff1d(self.left, places, assume_unique=True)
 
     def _match(self, pattern: str) -> tuple[np.ndarray, dict[str, pa.Array]]:
         """Where values not yet read fit the pattern, and their fields."""
-        unread = np.flatnonzero(~self.sure.valid)
-        found = pc.extract_regex(self.text.take(unread), f"^{pattern}$")
-        fields = dict(zip(found.type.names, found.drop_null().flatten(), strict=True))
-        return unread[flags(found.is_valid())], fields
+        text = self.text.take(self.left)
+        fits = flags(pc.match_substring_regex(text, f"^{pattern}$"))  # far cheaper than extracting
+        if not fits.any():
+            return self.left[:0], {}
+        found = pc.extract_regex(text.filter(fits), f"^{pattern}$")
+        return self.left[fits], dict(zip(found.type.names, found.flatten(), strict=True))
 
     def evidence(self) -> Counter[str]:
         """Counts the values that fit only one order, and as `either` those that give two dates."""
@@ -152,10 +163,18 @@ class Dated:
         return self.sure
 
 
+def _patterns(time_format: str | None) -> list[str]:
+    if time_format == "%s":
+        return [_NUMBER]
+    return [format_pattern(time_format), _ISO] if time_format else _USUAL
+
+
+def _counted(digits: pa.Array) -> Readings:
+    return from_numbers(pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy())
+
+
 def _assemble(fields: dict[str, pa.Array]) -> Readings:
     count = len(fields["Y"])
-    if not count:
-        return Readings.unread(0)
 
     def number(name: str, default: int = 0) -> np.ndarray:
         if name not in fields:

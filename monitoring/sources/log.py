@@ -101,7 +101,8 @@ def _sides(monitor: Monitor, wants: Wants) -> list[_Side]:
     asked = {alias: want for alias, want in movable.items() if want.column in attributes}
     if monitor.demographics and asked:
         parts = list_parts(monitor.demographics)
-        headers = [Names(column_names(part), part.name) for part in parts]
+        expected = [monitor.demographics.key, *attributes]
+        headers = [Names(column_names(part, expected), part.name) for part in parts]
         there = {name for name in attributes if any(h.find(name) is not None for h in headers)}
         if not there:
             raise _lacks(parts[0], min(attributes), "groups")

@@ -1,6 +1,8 @@
 """Text as numbers: currency signs, percentages, thousands and either decimal mark."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -14,6 +16,7 @@ Mark = Literal[".", ","]
 _MISSING_WORDS = "na n/a n.a. #n/a <na> nan -nan null none nil \\n ? - -- . \u2013 \u2014"
 MISSING = pa.array(["", *_MISSING_WORDS.split()])
 _WORDS = {"(inf|infinity|∞)": np.inf, "true": 1.0, "false": 0.0}
+_DECIMAL_POINT = re.compile(r"-?(?![1-9]\d{0,2}\.\d{3}$)\d*\.\d+")
 _SPACE = r"\s\x{a0}\x{202f}\x{2009}"
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|JPY|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
 _DECORATED = (
@@ -48,6 +51,11 @@ def plain_numbers(text: pa.Array) -> pa.Array | None:
     return null_where(pc.is_nan(numbers), numbers)
 
 
+def shows_decimal_point(values: Iterable[str | None]) -> bool:
+    """Whether a plain number has a point that cannot be separating thousands."""
+    return any(value and _DECIMAL_POINT.fullmatch(value) for value in values)
+
+
 def without_missing(text: pa.Array) -> pa.Array:
     text = pc.utf8_trim_whitespace(text)
     return null_where(pc.is_in(pc.ascii_lower(text), MISSING), text)
@@ -57,6 +65,8 @@ class Spelled:
     """Values taken apart, and which decimal marks each of them could be using."""
 
     def __init__(self, text: pa.Array) -> None:
+        if (wide := pc.match_substring_regex(text, r"[\x{ff10}-\x{ff19}]")).true_count:
+            text = pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text)  # full-width digits
         self.text = pc.replace_substring(without_missing(text), "\u2212", "-")
         self.pieces = pc.extract_regex(self.text, _DECORATED)
         self.digits = self._piece("digits")

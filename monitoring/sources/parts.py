@@ -51,7 +51,11 @@ def list_parts(source: Source, missing_ok: bool = False) -> list[Part]:
 def data_parts(data: Any, like: Source) -> list[Part]:
     """A path from the current folder, or a frame, read with the options of `like`."""
     if isinstance(data, str | os.PathLike):
-        return _file_parts(os.fspath(data), Path.cwd(), like, missing_ok=False)
+        parts = _file_parts(os.fspath(data), Path.cwd(), like, missing_ok=False)
+        far = Path(data).is_absolute()  # then `../../..` would be harder to read than the path
+        return [
+            replace(p, name=str(p.location)) if far and p.name[:2] == ".." else p for p in parts
+        ]
     if not (hasattr(data, "__arrow_c_stream__") or hasattr(data, "iloc")):
         raise InputError(
             f"cannot read a {type(data).__name__}", fix="Pass a path, DataFrame or Arrow table."

@@ -1,6 +1,6 @@
 """The one reader: any part of any source, as chunks of the columns that were asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import pyarrow as pa
 
@@ -19,9 +19,10 @@ from monitoring.sources.times import within
 _ROWS = "\0rows"
 
 
-def column_names(part: Part) -> list[str]:
+def column_names(part: Part, expected: Collection[str] = ()) -> list[str]:
+    """`expected` helps to find the header, the sheet, or a JSON key that first appears late."""
     with reading(part):
-        return [name for name in open_scan(part).names if name]
+        return [name for name in open_scan(part, expected).names if name]
 
 
 def read(part: Part, request: Request) -> Iterator[pa.Table]:

@@ -21,7 +21,7 @@ from monitoring.sources.parts import Part
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _PACKED = re.compile(rb"\x1f\x8b|BZh[1-9](1AY&SY|\x17rE8P)|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04")
-_JSON = re.compile(r'\s*(\[\s*)*\{\s*["}]|\s*\[\s*\]\s*$|\[{64}')
+_JSON = re.compile(r'\s*((//|#|```).*\n\s*)*(\[\s*)*\{\s*["}]|\s*\[\s*\]\s*$|\[{64}')
 
 
 def damaged(part: Part, what: str, place: str | None = None) -> UnreadableFile:
@@ -112,7 +112,8 @@ def detect(part: Part) -> str:
         return "jsonl"
     if not start:
         raise damaged(part, "is empty")
-    if re.search("[\0-\x08]", text.rstrip("\0")) and not part.source.delimiter:
+    controls = len(re.findall("[\0-\x08]", text.rstrip("\0")))
+    if controls > len(text) / 50 and not part.source.delimiter:
         raise damaged(part, "is not CSV, JSON Lines, Parquet or a workbook")
     return "csv"
 

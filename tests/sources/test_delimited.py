@@ -64,6 +64,7 @@ SAME = {
     "xz": lzma.compress(CLEAN.encode()),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "zip": zipped(CLEAN),
+    "padded with zero bytes": CLEAN.replace("NA", "NA\0", 3),
     "blank lines": "\n\n" + CLEAN.replace("\n", "\n\n  \n"),
     "rows of empty cells": CLEAN.replace("\n", "\n,,,\n"),
     "a title": "Decisions, March 2026\nExported by the loan desk\n\n" + CLEAN,

@@ -33,10 +33,11 @@ LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
         LINES,
         LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
         gzip.compress(LINES.encode()),
+        "// exported daily\n" + LINES,
         json.dumps(RECORDS),
         json.dumps(RECORDS, indent=2),
     ],
-    ids=["lines", "windows", "gzip", "array", "indented"],
+    ids=["lines", "windows", "gzip", "comment", "array", "indented"],
 )
 def test_json_records_may_differ_in_keys_and_types(content, tmp_path, any_blocks):
     assert columns(write(tmp_path / "log", content), KINDS | {"late": "key"}) == {
@@ -46,6 +47,19 @@ def test_json_records_may_differ_in_keys_and_types(content, tmp_path, any_blocks
         "n": [1, 2.5, None],
         "codes": [["A", "B"], ["C", "D"], None],
         "late": [None, None, 'a "}" b'],
+    }
+
+
+def test_regular_json_reads_the_same_on_the_fast_path(tmp_path, any_blocks):
+    usual = {"id": 1, "a": {"time": "2026-03-04T05:00:00Z"}, "codes": ["2026-03-04"]}
+    unusual = [usual | {"id": "007"}, {"ID": 2, "a": {"time": "2026-03-04 00:00"}}]
+    records = [*[usual] * 30, unusual[0], *[usual] * 30, unusual[1]]
+    file = write(tmp_path / "log", "".join(json.dumps(record) + "\n" for record in records))
+    found = columns(file, {"id": "key", "a.time": "time", "codes": "list"}, zone="America/New_York")
+    assert found == {
+        "id": [*["1"] * 30, "007", *["1"] * 30, "2"],
+        "a.time": [utc(2026, 3, 4, 5)] * 62,
+        "codes": [*[["2026-03-04"]] * 61, None],
     }
 
 

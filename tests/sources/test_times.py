@@ -92,8 +92,8 @@ def test_ambiguous_dates_ask_for_the_format(tmp_path):
 
 @pytest.mark.parametrize(("last", "month"), [("24/03/2026", 4), ("03/24/2026", 3)])
 def test_the_last_date_settles_the_first(last, month, tmp_path, any_blocks):
-    found = columns(column_file(tmp_path / "a.csv", ["03/04/2026"] * 50 + [last]), X, rows=5)
-    assert found["x"] == [utc(2026, month, 7 - month)] * 50 + [utc(2026, 3, 24)]
+    found = columns(column_file(tmp_path / "a.csv", ["03/04/2026"] * 25 + [last]), X, rows=5)
+    assert found["x"] == [utc(2026, month, 7 - month)] * 25 + [utc(2026, 3, 24)]
 
 
 def test_a_row_group_is_settled_by_the_rest_of_its_file(tmp_path):

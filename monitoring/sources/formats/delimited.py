@@ -1,7 +1,6 @@
 """CSV and its relatives. Arrow parses each clean block; one with a flaw is read row by row."""
 
 import csv
-import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 
@@ -18,13 +17,11 @@ from monitoring.sources.formats.scan import (
     block_of,
     field_too_long,
 )
-from monitoring.sources.formats.text import line_blocks
+from monitoring.sources.formats.text import LINE_BREAK, has_long_line, line_blocks
 from monitoring.sources.headers import extent
 from monitoring.sources.parts import Part
 from monitoring.sources.request import MALFORMED
 from monitoring.sources.streams import damaged
-
-_LINE_BREAK = re.compile(rb"\r\n?|\n")
 
 
 class DelimitedScan(Scan):
@@ -42,7 +39,7 @@ class DelimitedScan(Scan):
         line, skip, open_record = self.dialect.head_lines, self.dialect.head_lines, b""
         for block in line_blocks(self.part):
             while skip and block:
-                end = _LINE_BREAK.search(block)
+                end = LINE_BREAK.search(block)
                 block, skip = block[end.end() :] if end else b"", skip - 1
             block, open_record = open_record + block, b""
             if not block:
@@ -59,7 +56,7 @@ class DelimitedScan(Scan):
 
     def _parse_clean(self, block: bytes, selection: Selection) -> pa.Table | None:
         quoted = b'"' in block
-        if _has_long_line(block) or not self.delimiter.isascii():
+        if has_long_line(block) or not self.delimiter.isascii():
             return None
         # Arrow lets a stray quote swallow the rows after it, so quoting is checked first.
         if quoted and not pc.match_substring_regex(_one_value(block), self.well_quoted).true_count:
@@ -165,14 +162,6 @@ class DelimitedScan(Scan):
         if len(row) >= extent(self.names) or (self.dialect.drops_trailing and len(row) > 1):
             return row + [""] * (width - len(row))
         return None
-
-
-def _has_long_line(block: bytes) -> bool:
-    step = MAX_FIELD_BYTES // 2
-    return any(
-        not _LINE_BREAK.search(block, start, start + step)
-        for start in range(0, len(block) - step, step)
-    )
 
 
 def _one_value(block: bytes) -> pa.Array:

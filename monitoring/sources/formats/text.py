@@ -5,11 +5,12 @@ import re
 from collections.abc import Generator, Iterator
 
 from monitoring.errors import InputError
-from monitoring.sources.formats.scan import field_too_long
+from monitoring.sources.formats.scan import MAX_FIELD_BYTES, field_too_long
 from monitoring.sources.parts import Part
 from monitoring.sources.streams import damaged, open_unpacked, wide_encoding
 
 BLOCK_BYTES = 4 << 20
+LINE_BREAK = re.compile(rb"\r\n?|\n")
 _MAX_LINE_BYTES = 64 << 20
 # Western text has an accent here and there. Long runs of them mean another script.
 _OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{5}|[\x81\x8d\x8f\x90\x9d]")
@@ -32,11 +33,21 @@ def line_blocks(
                 raise field_too_long(part, None)
             continue
         block, rest = b"".join((rest, memoryview(piece)[:cut])), piece[cut:]
-        yield block if checked else _as_utf8(part, block)
+        # Exports of fixed-width fields pad their text with zero bytes.
+        yield (block if checked else _as_utf8(part, block)).replace(b"\0", b"")
     if rest.endswith(b"\0"):
         raise damaged(part, "ends in zero bytes")
     if rest := rest.rstrip(b"\x1a"):  # the end-of-file mark of old Windows tools
         yield _as_utf8(part, rest)
+
+
+def has_long_line(block: bytes) -> bool:
+    """Whether a line could hold a field that is over the limit."""
+    step = MAX_FIELD_BYTES // 2
+    return any(
+        not LINE_BREAK.search(block, start, start + step)
+        for start in range(0, len(block) - step, step)
+    )
 
 
 def _pieces(part: Part, size: int) -> Iterator[tuple[bytes, bool]]:

@@ -1,0 +1,153 @@
+"""`fairwatch init`: draft a monitor file from a log."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from monitoring.cli.options import Format, FormatOption, Panel, WorkspaceOption, open_workspace
+from monitoring.errors import InputError
+
+if TYPE_CHECKING:
+    from monitoring.drafting.answers import Question
+    from monitoring.drafting.draft import Draft
+
+
+def _answer(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Answers", show_default=False)
+
+
+def _reading(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Reading the log", show_default=False)
+
+
+Values = list[str] | None
+
+
+def init(
+    data: Annotated[str, typer.Argument(help="The log: a file, folder, glob or URL.")],
+    name: Annotated[
+        str | None, typer.Option(help="The monitor's name. Default: the log's.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a file of that name.")] = False,
+    decision: Annotated[str | None, _answer("The column with the model's decision.")] = None,
+    favorable: Annotated[Values, _answer("A decision that is good for the person.")] = None,
+    unfavorable: Annotated[Values, _answer("A decision that is bad for the person.")] = None,
+    ignore: Annotated[Values, _answer("A value that is neither, such as a withdrawal.")] = None,
+    at_least: Annotated[float | None, _answer("For a score: favorable from here up.")] = None,
+    below: Annotated[float | None, _answer("For a score: favorable below this.")] = None,
+    group: Annotated[Values, _answer("A column with groups to compare.")] = None,
+    unknown: Annotated[Values, _answer("A group value that means `not known`.")] = None,
+    label: Annotated[str | None, _answer("The column with what came to pass.")] = None,
+    label_favorable: Annotated[Values, _answer("A label that is a good outcome.")] = None,
+    label_unfavorable: Annotated[Values, _answer("A label that is a bad outcome.")] = None,
+    measure: Annotated[Values, _answer("A number or flag to compare between groups.")] = None,
+    id_column: Annotated[str | None, _answer("The column with each row's id.", "--id")] = None,
+    time: Annotated[str | None, _answer("The column with each decision's time.")] = None,
+    time_format: Annotated[str | None, _reading("For ambiguous dates, as in %d/%m/%Y.")] = None,
+    timezone: Annotated[str, _reading("Of batches, and of times without an offset.")] = "UTC",
+    table: Annotated[str | None, _reading("The table, where DATA is a database URL.")] = None,
+    sheet: Annotated[str | None, _reading("The workbook's sheet.")] = None,
+    encoding: Annotated[str | None, _reading("The text's encoding, as in cp1251.")] = None,
+    decimal: Annotated[str | None, _reading("The decimal mark, for numbers like 1.234.")] = None,
+    workspace: WorkspaceOption = None,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Draft a monitor file from a decision log.
+
+    In a terminal it asks what it cannot tell. Flags give the same answers, and can be repeated.
+    """
+    from monitoring.cli.output import print_json
+    from monitoring.drafting.answers import Answers, take_defaults
+    from monitoring.drafting.draft import draft_monitor
+
+    answers = Answers(
+        decision=decision,
+        favorable=favorable or (),
+        unfavorable=unfavorable or (),
+        ignore=ignore or (),
+        at_least=at_least,
+        below=below,
+        label=label,
+        label_favorable=label_favorable or (),
+        label_unfavorable=label_unfavorable or (),
+        groups=group or (),
+        unknown=unknown or (),
+        measures=measure or (),
+        id=id_column,
+        time=time,
+        time_format=time_format,
+        timezone=timezone,
+    )
+    given = {"table": table, "sheet": sheet, "encoding": encoding, "decimal": decimal}
+    options = {key: value for key, value in given.items() if value}
+    ask = _prompt if at_a_terminal() else take_defaults
+    try:
+        draft = draft_monitor(open_workspace(workspace), data, options, answers, ask, name, force)
+    except InputError as error:
+        raise _with_flags(error, list(given)) from None
+    command = [
+        "fairwatch",
+        "check",
+        "-m",
+        draft.name,
+        *(["-w", str(workspace)] if workspace else []),
+    ]
+    if output is Format.JSON:
+        print_json({"monitor": draft.name, "file": str(draft.file), "next": shlex.join(command)})
+    else:
+        _tell(draft, shlex.join(command))
+
+
+def at_a_terminal() -> bool:
+    return sys.stdin.isatty()
+
+
+def _prompt(question: "Question", check: Callable[[str], object]) -> str:
+    from monitoring.cli.output import console, printable
+
+    out = console(stderr=True)
+    out.print(f"\n{printable(question.text)}", style="bold")
+    if question.choices:
+        out.print(printable(question.choices))
+    while True:
+        hint = "Answer, or Enter to skip" if question.default == "" else "Answer"
+        shown = bool(question.default)
+        reply = str(typer.prompt(hint, question.default, show_default=shown, err=True)).strip()
+        try:
+            check(reply)
+        except InputError as error:
+            out.print(printable(error), style="red")
+        else:
+            return reply
+
+
+def _with_flags(error: InputError, keys: list[str]) -> InputError:
+    """There is no monitor file yet to put a key in, so its flag is named too."""
+    for index, problem in enumerate(error.problems):
+        for key in keys:
+            if f"Set `{key}" in (problem.fix or ""):
+                fix = f"{problem.fix} Here, pass `--{key}`."
+                error.problems[index] = replace(problem, fix=fix)
+    return error
+
+
+def _tell(draft: "Draft", command: str) -> None:
+    from monitoring.cli.output import print_table, say
+    from monitoring.drafting.draft import URL_VARIABLE
+    from monitoring.drafting.monitor_file import overview
+
+    near = draft.file.is_relative_to(os.getcwd())  # noqa: PTH109
+    say(f"Wrote {os.path.relpath(draft.file) if near else draft.file}", "bold green")
+    print_table("", ["Part", "Taken from the log"], overview(draft.proposal))
+    if draft.needs_variable:
+        say(f"\nThe address holds a secret, so the file reads it from {URL_VARIABLE}. Export that.")
+    say(f"\nCheck those guesses in the file, then run:\n  {command}")
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=Panel.START)(init)

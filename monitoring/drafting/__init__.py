@@ -1,0 +1,1 @@
+"""Drafts a monitor file from a decision log."""

@@ -1,0 +1,57 @@
+"""What the user has said about the log, and how to ask for the rest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from monitoring.errors import InputError
+
+
+@dataclass(frozen=True)
+class Answers:
+    decision: str | None = None
+    favorable: Sequence[str] = ()
+    unfavorable: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    at_least: float | None = None
+    below: float | None = None
+    label: str | None = None
+    label_favorable: Sequence[str] = ()
+    label_unfavorable: Sequence[str] = ()
+    groups: Sequence[str] = ()
+    unknown: Sequence[str] = ()
+    measures: Sequence[str] = ()
+    id: str | None = None
+    time: str | None = None
+    time_format: str | None = None
+    timezone: str = "UTC"
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    flag: str
+    """Gives the answer without a terminal."""
+    choices: str = ""
+    default: str | None = None
+    """None where there must be an answer."""
+
+    def unanswered(self) -> InputError:
+        listed = f" Choose from: {self.choices}" if self.choices else ""
+        return InputError(f"`{self.flag}` is needed", fix=f"{self.text}{listed}")
+
+
+# Returns the reply to a question. It passes the reply to the check, which raises InputError to
+# refuse it.
+Ask = Callable[[Question, Callable[[str], object]], str]
+
+
+def take_defaults(question: Question, check: Callable[[str], object]) -> str:
+    if question.default is None:
+        raise question.unanswered()
+    return question.default
+
+
+def split(given: Sequence[str], is_whole: Callable[[str], bool]) -> list[str]:
+    """`--favorable 1,2` is two values, unless the log has one with that comma in it."""
+    pieces = [p for text in given for p in ([text] if is_whole(text) else text.split(","))]
+    return [piece.strip() for piece in pieces if piece.strip()]

@@ -1,0 +1,101 @@
+"""From a log to a monitor file in the workspace."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from monitoring.config.document import Document
+from monitoring.config.monitor import load_monitor
+from monitoring.config.secrets import safe_url
+from monitoring.config.source import Source
+from monitoring.config.workspace import Workspace
+from monitoring.drafting.answers import Answers, Ask, Question
+from monitoring.drafting.monitor_file import monitor_text
+from monitoring.drafting.proposal import Proposal, Proposer
+from monitoring.drafting.sample import Sample
+from monitoring.errors import InputError, Problem
+from monitoring.sources.listing import fixed_folder
+from monitoring.sources.parts import data_parts, list_parts
+
+URL_VARIABLE = "FAIRWATCH_SOURCE_URL"
+_NAME = re.compile(r"\w[\w.-]*")
+
+
+@dataclass(frozen=True)
+class Draft:
+    name: str
+    file: Path
+    proposal: Proposal
+    needs_variable: bool
+    """Whether the source's address holds a secret, and so is read from URL_VARIABLE."""
+
+
+def draft_monitor(
+    workspace: Workspace,
+    data: str,
+    options: dict[str, str],
+    answers: Answers,
+    ask: Ask,
+    name: str | None = None,
+    force: bool = False,
+) -> Draft:
+    """`options` are source keys. With `table` among them, `data` is a database URL."""
+    name = name or _name_from(options.get("table") or data)
+    if not _NAME.fullmatch(name):
+        raise InputError(f"`{name}` cannot name a monitor", fix="Use letters, digits, - and _.")
+    file = workspace.monitor_files().get(name, workspace.root / "monitors" / f"{name}.yaml")
+    if file.exists() and not force:
+        raise InputError("already exists", file, fix="Pick another `--name`, or add `--force`.")
+    place = "url" if "table" in options else "path"
+    if place == "path" and re.match(r"(postgres|sqlite|mysql|mssql|oracle)[\w+]*://", data):
+        raise Question("Which table of the database holds the decisions?", "--table").unanswered()
+    source = Document({place: data, **options}, "init", Path.cwd()).validate(Source)
+    parts = list_parts(source) if source.url else data_parts(data, source)
+    proposal = Proposer(Sample(parts), answers, ask).propose()
+
+    keys: dict[str, Any] = {place: _as_seen_from(file.parent, data), **options}
+    _check(monitor_text(proposal, keys, answers.timezone))
+    secret = safe_url(data) != data
+    keys |= {place: f"${{{URL_VARIABLE}}}"} if secret else {}
+    try:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(monitor_text(proposal, keys, answers.timezone), "utf-8")
+    except OSError as error:
+        raise InputError(f"cannot be written ({error.strerror})", file, fix="Check it.") from None
+    return Draft(name, file, proposal, secret)
+
+
+def _name_from(data: str) -> str:
+    path = fixed_folder(safe_url(data))
+    last = (Path(path) if "://" in path else Path(path).resolve()).name
+    stem = re.sub(r"(\.\w{1,7}){1,2}$", "", last) if Path(path).is_file() or "://" in path else last
+    return re.sub(r"[^\w-]+", "_", stem).strip("_-").lower() or "monitor"
+
+
+def _as_seen_from(folder: Path, data: str) -> str:
+    """A path near the workspace is written relative to it, so that both can move together."""
+    scheme = "sqlite:///" if data.startswith("sqlite:///") else ""
+    if "://" in data and not scheme:
+        return data
+    given = Path(data.removeprefix(scheme)).expanduser()
+    path = given.resolve()
+    if given.is_absolute() and not path.is_relative_to(folder.parent):
+        return scheme + given.as_posix()
+    return scheme + Path(os.path.relpath(path, folder)).as_posix()
+
+
+def _check(text: str) -> None:
+    """Answers that contradict each other are refused before anything is written."""
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "draft.yaml")
+        file.write_text(text, "utf-8")
+        try:
+            load_monitor(file)
+        except InputError as error:
+            raise InputError.of(
+                Problem(p.message, None, re.sub(r"^line \d+, ", "", p.place or ""), p.fix)
+                for p in error.problems
+            ) from None

@@ -1,0 +1,130 @@
+"""A proposal as the text of a monitor file, commented for the person who will edit it."""
+
+from typing import Any
+
+from monitoring.drafting.outcomes import Sorting
+from monitoring.drafting.proposal import Proposal
+from monitoring.drafting.writing import Lines, flow
+
+# With fewer unfavorable decisions than this, the four-fifths rule can hardly fail.
+_RARE = 0.2
+
+
+def monitor_text(proposal: Proposal, source: dict[str, Any], timezone: str) -> str:
+    out = Lines()
+    out.comment("Drafted by `fairwatch init`. Check each guess, then run `fairwatch validate`.")
+    out.section(
+        "A file, folder or glob, from this file's folder; or a database's `url` and `table`."
+    )
+    out.key("source")
+    for key, value in source.items():
+        out.key(key, value, 1)
+    out.section("Drift is measured against a baseline, such as the model's training data.")
+    out.key("baseline", {"path": "../data/training.parquet"}, active=False)
+    if proposal.time:
+        out.section("Each hour, day, week or month is a batch. Times without an offset are local.")
+        out.key("batch", {"every": proposal.time.every, "timezone": timezone})
+    _columns(out, proposal)
+
+    out.section("The attributes to compare by. `unknown` values are counted but are no group.")
+    out.key("groups")
+    for name, keys in proposal.groups.items():
+        out.key(name, keys, 1)
+    if proposal.intersections:
+        out.key("intersections", proposal.intersections)
+    out.section("A smaller group is listed, but is neither the reference nor an end of a gap.")
+    out.key("min_group_size", 30)
+    if proposal.measures:
+        out.section("Compared between groups, by `mean` or by `rate`.")
+        out.key("measures", proposal.measures)
+    if proposal.numeric or proposal.categorical:
+        out.section("Watched for drift. Keep the ones that the model uses.")
+        out.key("features")
+        for kind in ("numeric", "categorical"):
+            if names := getattr(proposal, kind):
+                out.key(kind, names, 1)
+    if proposal.decision and (share := _unfavorable_share(proposal.decision)) < _RARE:
+        out.section(
+            f"Only {share:.1%} of decisions are unfavorable, so one group could get twice as many "
+            "as another and still pass on its ratio of favorable ones. This rule sees that."
+        )
+        out.key("thresholds", {"adverse_ratio": 1.25})
+    return str(out)
+
+
+def _unfavorable_share(decision: Sorting) -> float:
+    unfavorable = decision.count(decision.unfavorable)
+    return unfavorable / (unfavorable + decision.count(decision.favorable))
+
+
+def _columns(out: Lines, proposal: Proposal) -> None:
+    out.section("Favorable means good for the person. A value in no list stops the report.")
+    out.key("columns")
+    if proposal.id:
+        out.key("id", proposal.id, 1)
+    if time := proposal.time:
+        full = {"column": time.column, "format": time.format}
+        out.key("time", full if time.format else time.column, 1)
+    else:
+        out.comment("No time column was found. `check` needs none, but `run` does.", 1)
+        out.key("time", "decided_at", 1, active=False)
+    if proposal.cutoff:
+        out.key("decision", proposal.cutoff, 1)
+    if decision := proposal.decision:
+        out.key("decision", None, 1)
+        out.key("column", decision.column, 2)
+        for side, values in _sides(decision).items():
+            out.comment(decision.describe(values), 2)
+            out.key(side, values, 2)
+        if proposal.final_decision:
+            out.comment(
+                "After human review. Add `reviewed` if only some rows with one had that.", 1
+            )
+            final = {"column": proposal.final_decision, **_sides(decision)}
+            out.key("final_decision", final, 1, proposal.final_is_sure)
+    if (label := proposal.label) and label.favorable:
+        out.key("label", {"column": label.column, **_sides(label)}, 1)
+    elif label:
+        values = " and ".join(label.rows)
+        out.comment(f"For error rates, say which of {values} is the good outcome.", 1)
+        keys = {"column": label.column, "favorable": ["..."], "unfavorable": ["..."]}
+        out.key("label", keys, 1, active=False)
+    if proposal.score:
+        out.key("score", proposal.score, 1)
+    if proposal.model_version:
+        out.key("model_version", proposal.model_version, 1)
+
+
+def _sides(sorting: Sorting) -> dict[str, list[str]]:
+    sides = {side: getattr(sorting, side) for side in ("favorable", "unfavorable", "ignore")}
+    return {side: values for side, values in sides.items() if values}
+
+
+def overview(proposal: Proposal) -> list[tuple[str, str]]:
+    """The proposal in a few lines for the terminal, with every value that will not count."""
+    time, label, cutoff, score = proposal.time, proposal.label, proposal.cutoff, proposal.score
+    rows: list[tuple[str, str | None]] = [("decision", flow(cutoff) if cutoff else None)]
+    if decision := proposal.decision:
+        rows.append(("decision", decision.column))
+        sides = _sides(decision) | ({"in no list": decision.rest} if decision.rest else {})
+        rows += [(f"  {side}", decision.describe(values)) for side, values in sides.items()]
+    for name, keys in proposal.groups.items():
+        details = [f"{key}: {', '.join(map(str, values))}" for key, values in keys.items()]
+        rows.append(("group", f"{name} ({'; '.join(details)})" if details else name))
+    if label:
+        good = f"good: {', '.join(label.favorable)}"
+        off = "left out until you say which value is good"
+        rows.append(("label", f"{label.column} ({good if label.favorable else off})"))
+    rows += [
+        ("final decision", proposal.final_decision if proposal.final_is_sure else None),
+        ("score", f"{score['column']} (higher is {score['higher_is']})" if score else None),
+        ("measures", ", ".join(proposal.measures)),
+        ("id", proposal.id),
+        (
+            "time",
+            f"{time.column} (a batch every {time.every})" if time else "none, so `check` only",
+        ),
+        ("model version", proposal.model_version),
+        ("features", f"{len(proposal.numeric)} numeric, {len(proposal.categorical)} categorical"),
+    ]
+    return [(part, text) for part, text in rows if text]
