@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, cast
-from urllib.parse import quote
 
 from sqlalchemy import Connection
 
@@ -15,6 +14,7 @@ from monitoring.clock import Clock
 from monitoring.config.monitor import Monitor
 from monitoring.config.workspace import Workspace
 from monitoring.errors import InputError
+from monitoring.pages import links
 from monitoring.store import incidents as table
 from monitoring.store.database import Store
 from monitoring.store.incidents_model import Incident
@@ -74,7 +74,7 @@ class Books(Ledger):
             explanation=(*(why if automatic else ()), *incident.explanation),
             owner=self.config.owner if self.config else None,
             runbook=self.config.runbook if self.config else None,
-            link=address and f"{address.rstrip('/')}/monitors/{quote(incident.monitor, safe='')}",
+            link=address and address.rstrip("/") + links.incident(incident.id),
             reproduce=incident.reproduce,
         )
 

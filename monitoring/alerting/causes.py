@@ -4,13 +4,13 @@ import numpy as np
 
 from monitoring.alerting.group_signals import GroupSignal
 from monitoring.alerting.signals import Breach, Signal
-from monitoring.store.incidents_model import Case, Incident, Scope
+from monitoring.store.incidents_model import Case, Incident, Scope, Symptom
 
 # With the harmed people taken out, a breach that keeps this much evidence has its own cause.
 _STANDS_ALONE = 2.0
 # This many groups breaching together are one event, such as a single group being favored.
 _CROWD = 3
-_OUTPUTS = ("score", "decision")
+OUTPUTS = ("score", "decision", "overshoot")
 
 
 def contains(scope: Scope, group: Scope) -> bool:
@@ -31,26 +31,35 @@ def scopes_with(
         return None
     began_together = signal.history.keys[first] <= incident.opened_batch
     group, accepted = symptom.scope, incident.state == "accepted"
+    seen = any(known.quantity == symptom.quantity for known in case.symptoms)
     if kind == "drift":
         if incident.kind == "drift":
-            seen = any(known.quantity == symptom.quantity for known in case.symptoms)
             return case.scopes if seen or began_together else None
         # A model that treats a group worse shifts its own outputs too.
-        caused = incident.kind == "fairness" and symptom.quantity in _OUTPUTS and not accepted
-        return case.scopes if caused and (began_together or in_scope(case, group)) else None
+        caused = not accepted and (began_together or in_scope(case, group))
+        output = incident.kind == "fairness" and symptom.quantity in OUTPUTS
+        return case.scopes if output and (seen or caused) else None
     if kind != incident.kind:
         return None
     if in_scope(case, group):
         return case.scopes
     if not group or not all(case.scopes):
         return None
-    if _is_other_end(breach, case) or signal.beyond_without(breach, case.scopes) < _STANDS_ALONE:
+    if (other := _other_end(signal, symptom)) and in_scope(case, other):
+        return case.scopes
+    if (other := _other_end(primary, case.primary)) and contains(other, group) and not accepted:
+        # The gap is now known to be against the group at its other end.
+        return [other, *case.scopes[1:]]
+    if signal.beyond_without(breach, case.scopes) < _STANDS_ALONE:
         return case.scopes
     if accepted:
         # An approver accepted these people's disparity, and nobody else's.
         return None
     if any(contains(group, scope) for scope in case.scopes):
         return _widened(case.scopes, group)
+    if seen and began_together and not symptom.reference:
+        # A level that is wrong for everybody is wrong for every group of every attribute.
+        return [*case.scopes, group]
     if set(symptom.by) & set(case.primary.by) and (
         len(case.scopes) >= _CROWD or (began_together and signal.company(breach) >= _CROWD)
     ):
@@ -68,12 +77,11 @@ def _widened(scopes: list[Scope], wider: Scope) -> list[Scope]:
     return [scope for index, scope in enumerate(replaced) if scope not in replaced[:index]]
 
 
-def _is_other_end(breach: Breach, case: Case) -> bool:
+def _other_end(signal: Signal | None, symptom: Symptom) -> Scope | None:
     """A gap with no better or worse end is about both of its groups."""
-    signal, symptom = breach.signal, breach.symptom
-    if not isinstance(signal, GroupSignal) or signal.harmed != "either" or not symptom.reference:
-        return False
-    return in_scope(case, dict(zip(symptom.by, symptom.reference, strict=True)))
+    if isinstance(signal, GroupSignal) and signal.harmed == "either" and symptom.reference:
+        return dict(zip(symptom.by, symptom.reference, strict=True))
+    return None
 
 
 def _explains(breach: Breach, case: Case, primary: Signal) -> bool:

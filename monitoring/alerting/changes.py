@@ -45,9 +45,14 @@ def _versions(before: list[Batch], since: list[Batch]) -> str:
     if rise[new] < _ROLLED_OUT:
         return f"The model version did not change then: it is {now.most_common(1)[0][0]}."
     old = max(sorted(then.keys() - {new}), key=then.__getitem__)
-    arrived = next(batch.key for batch in (*before, *since) if new in _version_rows([batch]))
-    when = "was already running and took over" if arrived == before[0].key else f"came in {arrived}"
-    return f"The model version changed then, from {old} to {new}, which {when}."
+    batches = [*before, *since]
+    arrived = next(at for at, batch in enumerate(batches) if new in _version_rows([batch]))
+    if not arrived:
+        return f"Model version {new}, which was already running, took over from {old} then."
+    change = f"from {old} to {new} in {batches[arrived].key}"
+    if (earlier := len(before) - arrived) > 1:
+        return f"The model version had changed {earlier} batches earlier, {change}."
+    return f"The model version changed then, {change}."
 
 
 def _version_rows(batches: list[Batch]) -> Tally:

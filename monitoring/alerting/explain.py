@@ -22,7 +22,8 @@ _LOSSES = {
     "final_rate": "a favorable final decision",
     "tpr": "the favorable decision that their outcome deserved",
 }
-_OTHERS_NAMED = 6
+_OTHERS_NAMED = 4
+_VERSIONS_NAMED = 6
 
 
 def date_onset(monitor: Monitor, case: Case, breach: Breach) -> None:
@@ -110,7 +111,7 @@ def _by_version(symptom: Symptom, batches: list[Counts]) -> Iterator[str]:
         version: counts.version_name(version) for counts in batches for version in counts.versions
     }
     gaps = []
-    for version in sorted(names)[-_OTHERS_NAMED:]:
+    for version in sorted(names)[-_VERSIONS_NAMED:]:
         pair = _pair(symptom, RATES[symptom.quantity], batches, version=version)
         if min(pair[1], pair[3]) >= SMALLEST_SHARED_GROUP:
             gaps.append(
@@ -148,11 +149,19 @@ def _mix(monitor: Monitor, symptom: Symptom, batches: list[Counts]) -> Iterator[
 
 def _others(incident: Incident) -> Iterator[str]:
     metrics: dict[str, list[str]] = {}
-    for finding in incident.findings[1:]:
+    headline = set((incident.findings[0]["group"] or {}).items())
+    inside = set()
+    for finding in sorted(incident.findings[1:], key=lambda found: bool(found["feature"])):
         about = words.who(finding["group"], finding["n"])
+        if headline and headline < set((finding["group"] or {}).items()):
+            inside.add(about)
+            continue
         about = f"{finding['feature']} for {about}" if finding["feature"] else about
         metrics.setdefault(about, []).append(finding["metric"])
     named = [f"{about} ({', '.join(dict.fromkeys(found))})" for about, found in metrics.items()]
+    if len(named) > _OTHERS_NAMED:
+        named[_OTHERS_NAMED:] = [f"{len(named) - _OTHERS_NAMED} more like these"]
+    if inside:
+        named.append(f"{len(inside)} of the group's intersections")
     if named:
-        more = f"; and {len(named) - _OTHERS_NAMED} more" if len(named) > _OTHERS_NAMED else ""
-        yield f"Also part of this incident: {'; '.join(named[:_OTHERS_NAMED])}{more}."
+        yield f"Also part of this incident: {'; '.join(named)}."

@@ -3,7 +3,7 @@
 from typing import Any
 
 from monitoring.alerting import explain, words
-from monitoring.alerting.causes import contains, in_scope, scopes_with
+from monitoring.alerting.causes import OUTPUTS, contains, in_scope, scopes_with
 from monitoring.alerting.ledger import Ledger
 from monitoring.alerting.plan import Watchlist
 from monitoring.alerting.signals import Breach
@@ -156,8 +156,8 @@ class Opener:
 
 
 def _is_lesser(symptom: Symptom, case: Case) -> bool:
-    # Final decisions can turn from the model's doing to the reviewers', so they are asked again.
-    fixed = symptom.quantity not in ("final_rate", "score", "decision")
+    # These can stop being the model's doing, so they are placed anew each time.
+    fixed = symptom.quantity not in ("final_rate", *OUTPUTS)
     return fixed and symptom.scope != case.scopes[0] and in_scope(case, symptom.scope)
 
 

@@ -20,13 +20,14 @@ from monitoring.store.incidents_model import Symptom
 from monitoring.summary import roles
 from monitoring.summary.counts import SUM_UNITS, By, Tally
 
-# For other rates, such as overrides or precision, neither end of a gap is plainly the worse.
+# For other rates, such as appeals or precision, neither end of a gap is plainly the worse.
 _HARMED: dict[str, Side] = {
     "selection_rate": "low",
     "final_rate": "low",
     "tpr": "low",
     "explanation_on_time_rate": "low",
     "adverse_rate": "high",
+    "override_down_rate": "high",
     "deleted_reason_rate": "high",
 }
 _MEASURE_HARMED: dict[str | None, Side] = {"favorable": "low", "unfavorable": "high"}
@@ -68,8 +69,10 @@ def _budgeted(monitor: Monitor, history: History) -> list[Signal]:
     kinds = Counter(severity.of(kind) for kind in families)
     for kind, own in families.items():
         level = severity.of(kind) or "ticket"
-        for signal in (signal for family in own.values() for signal in family):
-            signal.budget = monitor.alerts.budget(level) / kinds[level] / len(own)
+        share = monitor.alerts.budget(level) / kinds[level] / sum(map(_weight, own))
+        for name, family in own.items():
+            for signal in family:
+                signal.budget = share * _weight(name)
     kept = {signal for own in families.values() for family in own.values() for signal in family}
     return [signal for signal in found if signal in kept]
 
@@ -79,6 +82,11 @@ def _family(signal: Signal) -> Any:
     if isinstance(signal, PairSignal):
         return signal.subject.replace("adverse_rate", "selection_rate"), signal.by
     return signal.name
+
+
+def _weight(family: Any) -> int:
+    """Who is favored is known first and matters most, so adding labels must not dull that test."""
+    return 4 if family[0] == "selection_rate" and len(family) == 2 else 1
 
 
 def rate_quantity(monitor: Monitor, name: str, rate: Rate | None = None) -> Quantity:

@@ -33,7 +33,9 @@ def review_gates(monitor: Monitor, history: History, ledger: Ledger, start: str)
 def _blocked(monitor: Monitor, history: History, ledger: Ledger, batch: Batch) -> None:
     if not (severity := monitor.alerts.severity.of("quality")):
         return
-    text = f"Batch {batch.key} was blocked, so it has no findings. {batch.blocked[0].message}"
+    # Having no rows left is usually the result of another gate's failure.
+    gates = sorted(batch.blocked, key=lambda gate: gate.name == "row_count")
+    text = f"Batch {batch.key} was blocked, so it has no findings. {gates[0].message}"
     here = history.position(batch.key)
     adjoining = [
         i for i in ledger.unresolved(_CAUSE) if history.position(i.opened_batch or "") <= here
@@ -44,7 +46,7 @@ def _blocked(monitor: Monitor, history: History, ledger: Ledger, batch: Batch) -
     else:
         incident = ledger.open("quality", severity, _CAUSE, batch.key, text)
         incident.cause = _CAUSE
-        incident.explanation = [f"Gate {gate.name}: {gate.message}" for gate in batch.blocked]
+        incident.explanation = [f"Gate {gate.name}: {gate.message}" for gate in gates[1:]]
         incident.reproduce = shlex.join(
             ["fairwatch", "show", "-m", monitor.name, "--batch", batch.key]
         )
