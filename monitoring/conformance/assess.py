@@ -40,6 +40,7 @@ _CAUTION = (
     "This is not legal advice. A verdict covers the listed requirement, not the law as a whole, "
     "and takes the log and the monitor file at their word."
 )
+_NOT_BY_BATCH = "It is about the whole period of an audit. Run `fairwatch conform` over that."
 _LIMITS = {
     "observed": "Observed verdicts say nothing of decisions that are not in the log.",
     "probed": "Probed verdicts say nothing of inputs that were not tried.",
@@ -154,6 +155,8 @@ class Assessor:
             return [Observed(0, 0, 0)]
         if isinstance(first, NotApplicable):
             return [first]
+        if batch and duty.requirement.over in ("groups", "tables"):
+            return [Unsettled("observed", _NOT_BY_BATCH)]
         if duty.requirement.about_model:
             if isinstance(first, Unattainable) and set(first.missing) & set(duty.needs(duty.scope)):
                 return [first]

@@ -1,6 +1,7 @@
 """What `fairwatch conform` answers, as JSON data. Nothing is stored."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from monitoring.clock import Clock
@@ -31,8 +32,10 @@ def conform(
             "names no pack",
             f"Add one there or with `--pack`: {', '.join(shipped_names())}, or a file of your own.",
         )
-    with open_store(workspace, create=False) as store:
-        history = History(store, monitor, span, clock())
+    with ExitStack() as stack:
+        history = History(
+            lambda: stack.enter_context(open_store(workspace, create=False)), monitor, span, clock()
+        )
         return Assessor(monitor, loaded, history, Selection(span)).results(breaches)[WHOLE]
 
 

@@ -118,4 +118,15 @@ def _items(fact: Fact) -> list[str]:
 
 
 def _governance(monitor: Monitor) -> dict[str, Fact]:
-    return {}
+    governance = monitor.governance
+    audit = governance.ll144
+    return {
+        "limits": governance.limits,
+        "training_lineage": governance.data.provenance,
+        "label_source": governance.data.label_source,
+        "mitigations": tuple(remediation.action for remediation in governance.remediations),
+        "auditor": audit.auditor,
+        "distributed_at": str(audit.distribution_date or ""),
+        "exclusion_justification": audit.exclude_small,
+        "data_justification": audit.data,
+    }

@@ -85,7 +85,8 @@ def load_packs(monitor: Monitor, asked: Sequence[str] = ()) -> list[Pack]:
             packs.append(_pack(monitor, listed, *_shipped(reference), use))
         else:
             message = f"no pack is named `{reference}`"
-            fix = f"{suggest(reference, {*shipped_names(), *own})} Your own is a path to its file."
+            known = {*shipped_names(), *own} - {reference}
+            fix = f"{suggest(reference, known)} Name a pack of your own by its file's path."
             if reference in own:
                 raise monitor.error("conformance.packs", message, fix)
             raise InputError(message, fix=fix)

@@ -1,59 +1,59 @@
 """Fairwatch's own record of a monitor, as evidence for monitoring, logging and incident duties."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
-from typing import get_args
 
 import numpy as np
 import sqlalchemy as sa
 
-from monitoring.config.monitor import Monitor, Weekday
+from monitoring.config.monitor import Monitor
+from monitoring.conformance.periods import Periods, times
 from monitoring.conformance.scan import rows_by_batch
 from monitoring.periods import Span
-from monitoring.rules.clocks import microseconds
 from monitoring.rules.values import Lists, Texts, Value, truth
 from monitoring.sources.parts import Part
 from monitoring.store.batches import (
     Revision,
     current_revisions,
-    load_context,
     load_counts,
-    load_gates,
 )
 from monitoring.store.database import Store
 from monitoring.store.incidents import list_incidents, timeline
 from monitoring.store.outbox import outbox
-from monitoring.store.records import find_records
+from monitoring.store.records import Record, find_records
 
 Records = tuple[np.ndarray, Callable[[str], Value]]
 """The moment of each record, and its fields by name."""
 
-_PROBES = {"corruption_tested_at": "corruption", "perturbation_tested_at": "boundary"}
-
-
-def _times(moments: Iterable[datetime | None]) -> np.ndarray:
-    return np.array([microseconds(moment) if moment else np.nan for moment in moments])
-
-
-def _rows_with_a_time(db: sa.Connection, revision: Revision) -> int:
-    if revision.rows == revision.rows_read:
-        return revision.rows
-    rows = load_counts(db, revision.id).rows
-    return rows["read"] - rows["left_out:time"] - rows["left_out:malformed"]
+# The kind and subject of the stored record that stands for a signal.
+_RECORDS: dict[str, tuple[str, str | None]] = {
+    "corruption_tested_at": ("probe", "corruption"),
+    "perturbation_tested_at": ("probe", "boundary"),
+    **dict.fromkeys(("sign_off", "accepted_by", "metrics_reviewed_at"), ("signoff", None)),
+    **dict.fromkeys(("bias_report_id", "dataset_hash"), ("audit", "data")),
+}
+_RECENT_RECORDS = 20
+_OF_BATCHES = ("checks_due_until", "batches_measured", "assessed_versions", "accuracy_measured_at")
 
 
 @dataclass
 class History:
-    store: Store
+    open_store: Callable[[], Store]
+    """Called only if a duty needs the history."""
     monitor: Monitor
     span: Span
     now: datetime
     running: bool = False
     """During a run, batches after the newest stored one are on their way, not overdue."""
     parts: Sequence[Part] | None = None
+    _found: dict[str, Record | None] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def store(self) -> Store:
+        return self.open_store()
 
     @cached_property
     def revisions(self) -> dict[str, Revision]:
@@ -72,21 +72,31 @@ class History:
     def get(self, name: str) -> Value:
         """None where nothing was ever recorded: the work may have been done with another tool."""
         if name in ("now", "never"):
-            return _times([self.now if name == "now" else None])
-        if name in _PROBES:
-            with self.store.read() as db:
-                runs = find_records(db, self.monitor.name, "probe", _PROBES[name])
-            done = [run.recorded_at for run in runs if run.payload.get("status") != "inconclusive"]
-            return _times(done[-1:]) if done else None
-        if not self.revisions:
+            return times([self.now if name == "now" else None])
+        if name in _RECORDS:
+            return self._recorded(name)
+        if name not in _OF_BATCHES or not self.revisions:
             return None
         if name == "checks_due_until":
-            return _times([self.due_until])
+            return times([self.due_until])
         if name == "batches_measured":
             return np.array([float(len(self._measured))])
         if name == "assessed_versions":
             return Lists.of([sorted(self._versions)])
-        return self._accuracy_measured_at if name == "accuracy_measured_at" else None
+        return self._accuracy_measured_at
+
+    def _recorded(self, name: str) -> Value:
+        if name not in self._found:
+            with self.store.read() as db:
+                records = find_records(db, self.monitor.name, *_RECORDS[name], last=_RECENT_RECORDS)
+            done = [record for record in records if record.payload.get("status") != "inconclusive"]
+            self._found[name] = done[-1] if done else None
+        if not (record := self._found[name]):
+            return None
+        if name.endswith("_at"):
+            return times([record.recorded_at])
+        rejected = record.payload.get("decision") == "rejected"
+        return Texts.of([None if rejected else f"record {record.id}"])
 
     @cached_property
     def _measured(self) -> list[Revision]:
@@ -106,7 +116,7 @@ class History:
                 if any(
                     tally["labeled"] for tally in load_counts(db, revision.id).table(()).values()
                 ):
-                    return _times([revision.recorded_at])
+                    return times([revision.recorded_at])
         return None
 
     @cached_property
@@ -121,50 +131,10 @@ class History:
 
     @cached_property
     def batches(self) -> Records:
-        """Every period from the first that is logged or stored to the last, empty ones too."""
-        calendar, known = self.monitor.calendar, sorted({*self.revisions, *self._rows_now})
-        keys: list[str] = []
-        if known:
-            stored_until = [revision.period_end for revision in self.revisions.values()]
-            last = min(calendar.bounds(known[-1])[1], max([self.now, *stored_until]))
-            keys = list(calendar.keys(calendar.bounds(known[0])[0], last))
-        starts, ends = (_times(calendar.bounds(key)[side] for key in keys) for side in (0, 1))
-        fields = {
-            "batch_start": starts,
-            "batch_end": ends,
-            "batch_rows": np.array([self._rows_now[key] for key in keys], float),
-            "batch_expected": truth([self._expected(start / 1e6) for start in starts]),
-        }
-        if self.revisions:
-            stored = [self.revisions.get(key) for key in keys]
-            checked = np.array([bool(revision) for revision in stored])
-            overdue = (fields["batch_rows"] > 0) & (ends <= microseconds(self.due_until))
-            fields |= self._stored_fields(stored)
-            fields |= {"batch_checked": truth(checked), "batch_due": truth(checked | overdue)}
-        return starts, fields.get
-
-    def _expected(self, seconds: float) -> bool:
-        batching = self.monitor.batch
-        if not batching.expected or batching.every in ("week", "month"):
-            return True
-        local = datetime.fromtimestamp(seconds, UTC).astimezone(self.monitor.calendar.zone)
-        return get_args(Weekday)[local.weekday()] in batching.expected
-
-    def _stored_fields(self, stored: list[Revision | None]) -> dict[str, np.ndarray]:
-        blocked = np.array([bool(r and r.status == "blocked") for r in stored])
-        with self.store.read() as db:
-            gates = [len(load_gates(db, r.id)) if r else 0 for r in stored]
-            rows = [_rows_with_a_time(db, r) if r else 0 for r in stored]
-            inputs = [load_context(db, r.id).get("inputs", []) if r else [] for r in stored]
-        return {
-            "batch_blocked": truth(blocked),
-            "batch_rows_recorded": np.array(rows, float),
-            "batch_gates": np.array(gates, float),
-            "batch_drift_measured": truth(~blocked & [bool(r and r.baseline_id) for r in stored]),
-            "batch_reproducible": truth(
-                [bool(files) and all(file.get("sha256") for file in files) for files in inputs]
-            ),
-        }
+        periods = Periods(
+            self.store, self.monitor, self.revisions, self._rows_now, self.now, self.due_until
+        )
+        return periods.moments, periods.get
 
     @cached_property
     def incidents(self) -> Records:
@@ -175,10 +145,10 @@ class History:
             sent = sa.select(outbox.c.incident).where(outbox.c.sent_at.is_not(None))
             told = set(db.scalars(sent.filter_by(monitor=self.monitor.name)))
             told |= {i.id for i in found if any(entry.actor for entry in timeline(db, i.id))}
-        opened = _times(incident.opened_at for incident in found)
+        opened = times(incident.opened_at for incident in found)
         fields = {
             "incident_opened_at": opened,
-            "incident_closed_at": _times(incident.resolved_at for incident in found),
+            "incident_closed_at": times(incident.resolved_at for incident in found),
             "incident_was_live": truth([bool(i.announced_at) or not i.is_resolved for i in found]),
             "incident_communicated": truth([incident.id in told for incident in found]),
             "incident_kind": Texts.of([incident.kind for incident in found]),

@@ -1,6 +1,5 @@
 """The only place where ids are written: a CSV file that the user names."""
 
-import csv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from tempfile import NamedTemporaryFile
 
 from monitoring.config.monitor import Monitor
 from monitoring.errors import InputError
+from monitoring.pages.spreadsheet import to_csv
 from monitoring.probes.log import require_ids
 
 
@@ -28,9 +28,12 @@ def id_list(
         ) from None
     try:
         with file:
-            writer = csv.writer(file)
-            writer.writerow(header)
-            yield lambda row: writer.writerow(map(_inert, row))
+
+            def write(row: Sequence[str | None]) -> None:
+                file.write(to_csv([text or "" for text in row], []).removeprefix("\ufeff"))
+
+            write(header)
+            yield write
         Path(file.name).replace(path)
     finally:
         Path(file.name).unlink(missing_ok=True)
@@ -45,8 +48,3 @@ def _keep_other_files(path: Path, header: Sequence[str]) -> None:
             if file.readline(200).strip() == ",".join(header).encode():
                 return
     raise InputError("exists and is not an earlier export", path, fix="Name another file.")
-
-
-def _inert(text: str | None) -> str:
-    text = text or ""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

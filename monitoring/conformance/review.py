@@ -66,7 +66,7 @@ def _review(
     # The newest batch always comes along, since it carries the verdicts on documents and history.
     if keys := sorted({*set(due).intersection(usable), *usable[-1:]}):
         span = Span(agenda.revisions[keys[0]].period_start, agenda.revisions[keys[-1]].period_end)
-        history = History(store, monitor, Span(), now, running=True, parts=agenda.parts())
+        history = History(lambda: store, monitor, Span(), now, running=True, parts=agenda.parts())
         selection = Selection(span, keys, agenda.parts(keys))
         results |= Assessor(monitor, packs, history, selection).results()
     before = {key: stored_result(store, monitor.name, key) for key in results}

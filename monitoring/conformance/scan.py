@@ -57,7 +57,9 @@ def scan(
     """By batch key, or under WHOLE when no batches are named."""
     monitor, batches = judge.monitor, selection.batches
     tallied = [duty for duty in duties if duty.requirement.over in ("decisions", "model")]
-    counted = any(duty.requirement.over in ("groups", "tables") for duty in duties)
+    counted = batches is None and any(
+        duty.requirement.over in ("groups", "tables") for duty in duties
+    )
     asked = [pair for duty in tallied for pair in duty.kinds.items()]
     asked += [("decided_at", "time"), *([("decision_id", "text")] if breaches else [])]  # type: ignore[list-item]
     wants = wants_for(judge, asked) | (census_wants(monitor) if counted else {})
@@ -77,7 +79,7 @@ def scan(
             seen[key].rows += len(moments[rows])
             seen[key].newest = np.fmax.reduce(moments[rows], initial=seen[key].newest)
             if counted:
-                seen[key].census.add(monitor, table[rows] if key == WHOLE else table.take(rows))
+                seen[key].census.add(monitor, table)
         for duty in tallied:
             found = sort_records(duty, signals.get, standing, moments, clocks)
             if found.per_record:

@@ -43,7 +43,7 @@ RECORDED: Kinds = {
 FIELDS: dict[str, Kinds] = {
     "batches": {
         **_of("time", "batch_start batch_end"),
-        **_of("flag", "batch_expected batch_due batch_checked batch_blocked batch_reproducible"),
+        **_of("flag", "batch_expected batch_due batch_checked batch_blocked batch_intact"),
         **_of("number", "batch_rows batch_rows_recorded batch_gates"),
         "batch_drift_measured": "flag",
     },

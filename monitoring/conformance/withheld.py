@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from monitoring.config.monitor import Monitor
 from monitoring.conformance.reasons.judge import Judge
+from monitoring.conformance.reasons.replayed import Reference
 from monitoring.conformance.signals import Signals, wants_for
 from monitoring.sources.parts import Part
 from monitoring.sources.request import Want
@@ -30,8 +31,10 @@ class Withheld:
         return {"reasons_checked": comparison.judged, "reasons_deleted": comparison.deleted > 0}
 
 
-def extras(monitor: Monitor, parts: Sequence[Part] | None = None) -> list[Extra]:
-    """`parts` is the log, where that is not the monitor's own source."""
+def extras(
+    monitor: Monitor, parts: Sequence[Part] | None = None, reference: Reference | None = None
+) -> list[Extra]:
+    """`parts` stands in for the monitor's source, and `reference` for the means found in it."""
     if not (monitor.reasons and monitor.reasons.column and monitor.columns.decision):
         return []
-    return [Withheld(Judge(monitor, parts))]
+    return [Withheld(Judge(monitor, parts, reference))]

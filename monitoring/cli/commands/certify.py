@@ -47,6 +47,8 @@ def certify(
 
     if export and decision_id is not None:
         raise InputError("`--export` lists many decisions", fix="Leave out the id.")
+    if page and page.suffix.lower() not in (".html", ".htm"):
+        raise InputError("is not the name of a page", page, fix="End it in .html.")
     _, loaded = open_monitor(workspace, monitor)
     span = loaded.calendar.span(first, last)
     if decision_id is not None:
@@ -57,7 +59,7 @@ def certify(
     else:
         result = survey.survey(loaded, span)
     if page:
-        from monitoring.reports.certificate import write_certificate
+        from monitoring.conformance.page import write_certificate
 
         write_certificate(result, page)
     if format is Format.JSON:

@@ -13,7 +13,7 @@ requirements:
     reach: presence
     over: batches
     when: batch_checked
-    require: batch_gates > 0 and batch_reproducible
+    require: batch_gates > 0 and batch_intact
 
   - id: patients-independent
     citation: GMLP principle 4

@@ -23,9 +23,11 @@ requirements:
     citation: NIST AI RMF MEASURE 2.1
     duty: Record the data, the settings and the tools behind each measurement.
     basis: second_hand
+    note: Every stored report has its inputs' hashes, its settings and its seed. This checks that
+      none was edited afterwards.
     over: batches
     when: batch_checked
-    require: batch_reproducible
+    require: batch_intact
 
   - id: performance-shown
     citation: NIST AI RMF MEASURE 2.3, 2.5

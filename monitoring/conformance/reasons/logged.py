@@ -18,6 +18,8 @@ from monitoring.rules.values import Lists, Texts
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _ITEM = rf"^\s*(?P<code>[^:=,|\s][^:=,|]*?)\s*(?:[:=]\s*(?P<weight>{_NUMBER}))?\s*$"
+# What Python prints for a list of pairs or a dict.
+_AS_JSON = str.maketrans("'()", '"[]')
 _PLAIN = rf"^[\w.-]+:{_NUMBER}(?:;[\w.-]+:{_NUMBER})*$"
 
 
@@ -74,7 +76,8 @@ def _plain(cell: Any) -> str | None:
     """Any spelling of the list as `C01:0.77;C02:0.70`, with `nan` where it has no figures."""
     if isinstance(cell, str):
         try:
-            cell = json.loads(cell.replace("'", '"')) if cell.lstrip()[:1] in ("[", "{") else cell
+            listed = cell.lstrip().startswith(("[", "{"))
+            cell = json.loads(cell.translate(_AS_JSON)) if listed else cell
         except (ValueError, RecursionError):
             return None
     if isinstance(cell, str):
