@@ -3,12 +3,13 @@
 import io
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
 from monitoring.pages.svg import inline
+from monitoring.pages.text import shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,6 +72,25 @@ def chart(
 
 def is_narrow(axes: "Axes") -> bool:
     return bool(axes.figure.bbox.width <= HALF)
+
+
+def legend(axes: "Axes", handles: Sequence[Any], names: Sequence[str]) -> None:
+    """Under the chart, in as many columns as fit. Names may be users' text."""
+    labels = [shorten(name, 36) for name in names]
+    widest = 42 + 7 * max(map(len, labels))
+    columns = max(1, int(axes.figure.bbox.width // widest))
+    drawn = axes.figure.legend(
+        handles,
+        ["x"] * len(labels),  # Matplotlib may drop a label that starts with an underscore
+        loc="outside lower left",
+        ncols=columns,
+        borderaxespad=0,
+        columnspacing=1,
+        handletextpad=0.4,
+        labelspacing=0.3,
+    )
+    for text, label in zip(drawn.get_texts(), labels, strict=True):
+        text.set_text(label)
 
 
 def _svg(

@@ -1,0 +1,96 @@
+"""`fairwatch report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monitoring.cli import options, output
+from monitoring.cli.options import Format, Panel
+from monitoring.errors import InputError
+
+if TYPE_CHECKING:
+    from monitoring.reports.document import Page
+    from monitoring.reports.view import View
+
+
+def report(
+    monitor: options.MonitorOption = None,
+    batch: Annotated[str | None, typer.Option(help="One batch: its key, or `newest`.")] = None,
+    first: options.FromOption = None,
+    last: options.ToOption = None,
+    incident: Annotated[str | None, typer.Option(help="One incident, by its id.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out", "-o", help="A folder, or an .html file. Default: reports/ in the workspace."
+        ),
+    ] = None,
+    csv: Annotated[bool, typer.Option("--csv", help="Also write every table as CSV.")] = False,
+    suppress_under: Annotated[
+        int | None, typer.Option(min=0, help="Leave out groups with fewer people than this.")
+    ] = None,
+    workspace: options.WorkspaceOption = None,
+    form: options.FormatOption = Format.TEXT,
+) -> None:
+    """Write HTML reports: all monitors, or one monitor, batch, date range or incident."""
+    from monitoring.clock import system_clock
+    from monitoring.reports import site
+    from monitoring.reports.fleet_page import fleet_page
+    from monitoring.reports.view import View
+    from monitoring.store.database import open_store
+
+    if sum(map(bool, (batch, first or last, incident))) > 1:
+        raise InputError("`--batch`, a range and `--incident` are different pages", fix="Pick one.")
+    place = options.open_workspace(workspace)
+    out = out or place.root / "reports"
+    is_file = out.suffix.lower() in (".html", ".htm")
+    least = place.settings.suppress_under if suppress_under is None else suppress_under
+    with open_store(place, create=False) as store, store.read() as db:
+        view = View(place, db, system_clock(), least)
+        if not view.names:
+            raise place.no_monitors()
+        if monitor or batch or first or last or incident:
+            page, parts = _one_page(view, monitor, batch, first, last, incident)
+            written = site.write_page(page, out if is_file else out / site.file_name(*parts), csv)
+        elif is_file:
+            written = site.write_page(fleet_page(view), out, csv)
+        else:
+            with output.progress() as progress:
+                written = site.write_all(view, out, csv, progress)
+    (_, title, text), files = written.verdict, [str(file) for file in written.files]
+    if form is Format.JSON:
+        return output.print_json({"verdict": title, "summary": text, "files": files})
+    output.say(title[:1].upper() + title[1:], "bold")
+    output.say(text)
+    more = f" ({len(files):,} files written)" if len(files) > 1 else ""
+    return output.say(f"\nOpen {files[0]}{more}")
+
+
+def _one_page(
+    view: "View",
+    monitor: str | None,
+    batch: str | None,
+    first: str | None,
+    last: str | None,
+    incident: str | None,
+) -> tuple["Page", list[str]]:
+    """The page, and the parts of its file's name."""
+    from monitoring.reports.incident_page import incident_page
+    from monitoring.reports.monitor_page import monitor_page
+    from monitoring.reports.period_page import batch_page, range_page
+
+    if incident:
+        return incident_page(view, incident), ["incident", incident]
+    name = monitor if monitor and monitor in view.names else view.workspace.monitor(monitor).name
+    if batch:
+        key = view.newest_of(name).batch if batch == "newest" else batch
+        return batch_page(view, name, key), ["batch", name, key]
+    if first or last:
+        page = range_page(view, name, first, last)
+        return page, ["range", name, first or "start", "to", last or "end"]
+    return monitor_page(view, name), ["monitor", name]
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=Panel.AUDIT)(report)

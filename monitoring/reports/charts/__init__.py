@@ -1,0 +1,1 @@
+"""The drawings. They take figures that are already computed, and screened for small groups."""

@@ -1,0 +1,61 @@
+"""A grid of figures, darker where they are worse. Each cell also says its figure."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from markupsafe import Markup
+
+from monitoring.pages.charts import INK, MUTED, chart, is_narrow
+from monitoring.pages.text import shorten
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+NARROW_COLUMNS = 4
+# One hue, evenly darker, so that the order survives any color vision and a gray printer.
+_SHADES = ("#f3f6f9", "#d9e6f2", "#a9c8e3", "#3474ab", "#123f6b")
+
+
+class Heat(NamedTuple):
+    text: str
+    level: float
+    """From 0 to 1."""
+
+
+def heat_map(
+    rows: Sequence[str],
+    columns: Sequence[Sequence[str]],
+    cells: Mapping[tuple[int, int], Heat],
+    description: str,
+    row_height: int,
+    wide: bool = False,
+) -> Markup:
+    """A column's heading is given as lines. A phone gets only the first few columns."""
+
+    def draw(axes: "Axes") -> None:
+        narrow = is_narrow(axes)
+        count = min(len(columns), NARROW_COLUMNS) if narrow else len(columns)
+        for y in range(len(rows)):
+            for x in range(count):
+                _cell(axes, x, y, cells.get((y, x)))
+        room = min(24, (32 if narrow else 120) // count)
+        headings = ["\n".join(shorten(line, room) for line in lines) for lines in columns[:count]]
+        axes.set(xlim=(-0.5, count - 0.5), ylim=(len(rows) - 0.5, -0.5))
+        axes.set_xticks(range(count), headings, color=INK, fontsize=11)
+        axes.set_yticks(range(len(rows)), [shorten(row, 14 if narrow else 26) for row in rows])
+        axes.xaxis.tick_top()
+        axes.spines[:].set_visible(False)
+
+    return chart(draw, description, 16 + 14 * len(columns[0]) + row_height * len(rows), wide)
+
+
+def _cell(axes: "Axes", x: int, y: int, heat: Heat | None) -> None:
+    from matplotlib.patches import Rectangle
+
+    shade = min(int(max(heat.level, 0) * len(_SHADES)), len(_SHADES) - 1) if heat else 0
+    if heat:
+        box = Rectangle((x - 0.5, y - 0.5), 1, 1, fc=_SHADES[shade], ec="white", lw=2)
+        axes.add_artist(box).set(clip_on=False, in_layout=False)
+    color = MUTED if heat is None else "white" if shade > 2 else INK
+    text = heat.text if heat else "\N{EN DASH}"
+    axes.text(x, y, text, ha="center", va="center", color=color, fontsize=11, in_layout=False)

@@ -1,0 +1,76 @@
+"""The pages as routes for `fairwatch serve`, which sees to access and compression."""
+
+import logging
+from collections.abc import Callable
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+
+from monitoring.clock import Clock, system_clock
+from monitoring.config.workspace import Workspace
+from monitoring.errors import InputError
+from monitoring.reports.document import Page, Verdict
+from monitoring.reports.fleet_page import fleet_page
+from monitoring.reports.incident_page import incident_page
+from monitoring.reports.monitor_page import monitor_page
+from monitoring.reports.period_page import batch_page, range_page
+from monitoring.reports.view import NotFound, View
+from monitoring.store.database import Store, StoreError
+
+Builder = Callable[[View, dict[str, str]], Page]
+
+_PAGES: dict[str, Builder] = {
+    "/": lambda view, _: fleet_page(view),
+    "/monitors/{name}": lambda view, given: monitor_page(view, given["name"]),
+    "/monitors/{name}/batches/{key}": lambda view, given: batch_page(
+        view, given["name"], given["key"]
+    ),
+    "/monitors/{name}/range": lambda view, given: range_page(
+        view, given["name"], given.get("from"), given.get("to")
+    ),
+    "/incidents/{id}": lambda view, given: incident_page(view, given["id"]),
+}
+
+log = logging.getLogger(__name__)
+
+
+def routes(workspace: Workspace, store: Store, clock: Clock = system_clock) -> list[Route]:
+    def route(path: str, build: Builder) -> Route:
+        # Links are relative, so that they hold behind a proxy that adds a prefix.
+        root = "../" * (path.count("/") - 1) or "./"
+
+        def answer(request: Request) -> Response:
+            query = dict(request.query_params)
+            try:
+                with store.read() as db:
+                    least = workspace.settings.suppress_under
+                    view = View(workspace, db, clock(), least, lambda to: root + to[1:])
+                    page = build(view, query | request.path_params)
+                return _response(page, query)
+            except StoreError as error:
+                # A driver's own words may quote the store's address.
+                log.error("The store cannot be read (%s).", type(error).__name__)
+                return _refusal(503, "The store cannot be read.", root)
+            except InputError as error:
+                return _refusal(404 if isinstance(error, NotFound) else 400, str(error), root)
+
+        return Route(path, answer)
+
+    return [route(path, build) for path, build in _PAGES.items()]
+
+
+def _response(page: Page, query: dict[str, str]) -> Response:
+    if "csv" not in query:
+        return HTMLResponse(page.html(lambda name: f"?{urlencode(query | {'csv': name})}"))
+    if not (table := page.tables().get(query["csv"])):
+        raise NotFound("this page has no such table")
+    headers = {"Content-Disposition": f'attachment; filename="{table.file_name}"'}
+    return Response(table.csv(), media_type="text/csv", headers=headers)
+
+
+def _refusal(status: int, message: str, root: str) -> Response:
+    verdict = Verdict("unknown", "nothing to show", message[:1].upper() + message[1:])
+    page = Page(f"Error {status}", "No report", "", verdict, "", nav=[("All monitors", root)])
+    return HTMLResponse(page.html(), status)

@@ -1,0 +1,110 @@
+"""Who got a favorable decision: by group, and by intersection."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from monitoring.findings import wording
+from monitoring.findings.finding import Finding, tolerance
+from monitoring.pages.tables import Table
+from monitoring.reports import rulings
+from monitoring.reports.charts.heat import NARROW_COLUMNS, Heat, heat_map
+from monitoring.reports.document import Block, Figure, Figures, Notice, Section, section
+from monitoring.reports.period import Period
+from monitoring.reports.sections import by_group
+from monitoring.reports.suppression import member
+from monitoring.summary.counts import By
+
+_MOST_INTERSECTIONS = 3
+_HEAT_ROWS = 10
+_INTERSECTION_ROWS = 16
+# The ratio at which a cell is darkest.
+_DARKEST_RATIO = 0.5
+
+
+def decisions_section(period: Period) -> list[Section]:
+    if not period.findings("selection_rate", period.monitor.groupings):
+        return []
+    titles = {
+        "selection_rate": ("Share with a favorable decision", "Of each group's decisions."),
+        "impact_ratio": ("Impact ratio", _ratio_caption(period)),
+    }
+    if period.monitor.threshold("adverse_ratio"):
+        adverse = "Ratio of unfavorable decisions", "Each group's share over the lowest group's."
+        titles = {"adverse_ratio": adverse} | titles
+    charts = by_group.figures(period, period.attributes, titles)
+    blocks: list[Block] = [Figures(sorted(charts, key=lambda f: "unfavorable" in f.title))]
+    blocks += [Figures(figures) for figures in _intersections(period)]
+    blocks += [Notice(rulings.KEY), _table(period)]
+    return section(
+        "Decisions",
+        "How often each group got the decision that is good for the person, and how that "
+        "compares with the reference group: the one with the highest share, unless another is "
+        "declared.",
+        blocks,
+    )
+
+
+def _ratio_caption(period: Period) -> str:
+    limit = period.monitor.threshold("impact_ratio")
+    shaded = f" Under {tolerance(limit):g} is shaded." if limit else ""
+    return f"The share over the reference's.{shaded}"
+
+
+def _intersections(period: Period) -> Iterator[list[Figure]]:
+    joint = [by for by in period.monitor.groupings if len(by) > 1]
+    joint.sort(key=lambda by: not any(f.is_breach for f in period.findings("impact_ratio", [by])))
+    for by in joint[:_MOST_INTERSECTIONS]:
+        title = f"Impact ratio by {' and '.join(by)}"
+        titles = {"impact_ratio": ("The same ratios, with intervals", _ratio_caption(period))}
+        if intervals := by_group.figures(period, [by], titles, most=_INTERSECTION_ROWS):
+            yield [_heat(period, by, title), *intervals]
+
+
+def _heat(period: Period, by: By, title: str) -> Figure:
+    found = [f for f in period.findings("impact_ratio", [by]) if f.value is not None]
+    across = min(by, key=lambda name: len(period.counts.table((name,))))
+
+    def place(finding: Finding) -> tuple[str, str]:
+        group = finding.group or {}
+        return ", ".join(group[name] for name in by if name != across), group[across]
+
+    gravest = sorted(found, key=lambda finding: (not finding.is_breach, finding.value))
+    sides = []
+    for side, most in enumerate((_HEAT_ROWS, NARROW_COLUMNS)):
+        kept = list(dict.fromkeys(place(finding)[side] for finding in gravest))[:most]
+        sides.append([n for n in dict.fromkeys(place(f)[side] for f in found) if n in kept])
+    rows, columns = sides
+    cells = {
+        (rows.index(row), columns.index(column)): Heat(
+            f"{rulings.SIGNS.get(rulings.tone(f), '')} {f.value:.2f}".strip() + f"\nn = {f.n:,}",
+            (1 - (f.value or 0)) / (1 - _DARKEST_RATIO),
+        )
+        for f in found
+        for row, column in [place(f)]
+        if row in rows and column in columns
+    }
+    caption = "Darker is lower."
+    if len(cells) < len(found):
+        caption += f" Only the rows and columns with the lowest of {len(found):,} cells."
+    draw = partial(heat_map, rows, [[column] for column in columns], cells, row_height=44)
+    return Figure(title, caption, draw)
+
+
+def _table(period: Period) -> Table:
+    groupings = period.monitor.groupings
+    ratios = {member(f.group or {}): f for f in period.findings("impact_ratio", groupings)}
+    rows = []
+    for rate in period.findings("selection_rate", groupings):
+        row = [wording.group_name(rate.group), rate.n, rate.count, rulings.figure_cell(rate)]
+        if not (ratio := ratios.get(member(rate.group or {}))):
+            row += [None, None, "withheld"]
+        elif ratio.group == ratio.reference:
+            row += [rulings.figure_cell(ratio), None, "reference"]
+        else:
+            row += [rulings.figure_cell(ratio, signed=False), wording.interval(ratio) or None]
+            row += [rulings.ruling_cell(ratio)]
+        rows.append(row)
+    headers = ["Group", "Decisions", "Favorable", "Share", "Impact ratio", "95% interval", "Ruling"]
+    unknown = [f"{name} for {n:,}" for name, n in period.report.unknown.items() if n]
+    note = f"Unknown, and so in no group: {'; '.join(unknown)}." if unknown else ""
+    return Table("Decisions by group", headers, rows, note, limit=40)

@@ -1,0 +1,138 @@
+"""How far each feature has moved from the baseline, for everybody and within each group."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from monitoring.config.monitor import Monitor
+from monitoring.findings import wording
+from monitoring.findings.finding import Finding
+from monitoring.findings.pairing import feature_names, pairings
+from monitoring.reports import rulings
+from monitoring.reports.charts.heat import Heat, heat_map
+from monitoring.reports.charts.shapes import distribution_chart
+from monitoring.reports.document import Figure, Figures, Section, section
+from monitoring.reports.period import Period
+from monitoring.reports.sections.findings import concerns, findings_table
+from monitoring.reports.suppression import member
+from monitoring.summary.counts import Counts, Series
+from monitoring.summary.profile import Profile
+
+_HEAT_FEATURES, _HEAT_GROUPS = 12, 11
+_DISTRIBUTIONS = 4
+# The population stability index at which a cell is darkest.
+_DARKEST = 0.4
+
+
+def drift_section(period: Period) -> list[Section]:
+    ranked = ranked_drift(period)
+    flagged = [finding for finding in concerns(period) if rulings.is_drift(finding)]
+    table = findings_table("Drift past a threshold", flagged, limit=8)
+    if not (ranked and period.profile):
+        return section("Drift", "", [table])
+    table.empty = "No test of drift is past its threshold."
+    leading = first_per_feature(ranked)[:_DISTRIBUTIONS]
+    chosen = {series_of(period.monitor, finding): _caption(finding) for finding in leading}
+    shapes = distributions(
+        period.monitor, period.counts, period.profile, chosen, period.suppress_under
+    )
+    return section(
+        "Drift",
+        "How far each feature has moved from the baseline, for everybody and for each group "
+        "against its own baseline rows.",
+        [Figures([_heat(period, ranked)], wide=True), Figures(list(shapes)), table],
+    )
+
+
+def ranked_drift(period: Period) -> list[Finding]:
+    """The stability index of each feature and group, the most surely moved first."""
+    marks = _marks(period)
+    found = period.findings("psi", [(), *period.attributes])
+    return sorted(
+        (finding for finding in found if finding.value is not None),
+        key=lambda f: (marks[_cell(f)] != "bad", -(f.low or 0), -(f.n or 0), -(f.value or 0)),
+    )
+
+
+def first_per_feature(findings: Iterable[Finding]) -> list[Finding]:
+    first: dict[str | None, Finding] = {}
+    for finding in findings:
+        first.setdefault(finding.feature, finding)
+    return list(first.values())
+
+
+def series_of(monitor: Monitor, finding: Finding) -> Series:
+    aliases = {name: alias for alias, name in feature_names(monitor).items()}
+    return Series(aliases[str(finding.feature)], *next(iter(member(finding.group or {})), ()))
+
+
+def distributions(
+    monitor: Monitor, counts: Counts, profile: Profile, captions: dict[Series, str], least: int
+) -> Iterator[Figure]:
+    """Both sides of each series, in the order given. One with a side under `least` is left out."""
+    aliases = {series.alias for series in captions}
+    features = {
+        kind: tuple(name for name in names if f"feature:{name}" in aliases)
+        for kind, names in monitor.features
+    }
+    lean = monitor.model_copy(update={"features": monitor.features.model_copy(update=features)})
+    pairs = {pair.alias: pair for pair in pairings(lean, counts, profile)}
+    for series, caption in captions.items():
+        if not (pair := pairs.get(series.alias)) or series not in pair.series:
+            continue
+        index = pair.series.index(series)
+        if min(pair.baseline[index].sum(), pair.batch[index].sum()) >= max(least, 1):
+            group = (
+                counts.name((series.attribute,), (series.group,))
+                if series.attribute and series.group
+                else None
+            )
+            pair = replace(pair, feature=feature_names(monitor)[series.alias])
+            title = f"`{pair.feature}` for {wording.group_name(group)}"
+            yield Figure(title, caption, partial(distribution_chart, pair, index))
+
+
+def _caption(finding: Finding) -> str:
+    said = f": {wording.ruling(finding)}" if finding.ruling else ""
+    return f"Share of rows in each bin. Stability index {finding.value:.2f}{said}."
+
+
+def _cell(finding: Finding) -> tuple[str | None, str]:
+    return finding.feature, wording.group_name(finding.group)
+
+
+def _marks(period: Period) -> dict[tuple[str | None, str], str]:
+    """The gravest tone of any drift test, for each feature and group."""
+    marks: dict[tuple[str | None, str], str] = defaultdict(str)
+    for finding in period.report.findings:
+        if finding.ruling in ("fail", "warn") and rulings.is_drift(finding):
+            grave = finding.is_breach or marks[_cell(finding)] == "bad"
+            marks[_cell(finding)] = "bad" if grave else "warn"
+    return marks
+
+
+def _heat(period: Period, ranked: list[Finding]) -> Figure:
+    marks = _marks(period)
+    features = list(dict.fromkeys(str(finding.feature) for finding in ranked))
+    groups = {"all rows": ["all", "rows"]} | {
+        wording.group_name(f.group): list(next(iter(f.group.items()))) for f in ranked if f.group
+    }
+    rows, columns = features[:_HEAT_FEATURES], list(groups)[:_HEAT_GROUPS]
+    cells = {
+        (rows.index(str(feature)), columns.index(group)): Heat(
+            f"{rulings.SIGNS.get(marks[feature, group], '')} {finding.value:.2f}".strip(),
+            (finding.value or 0) / _DARKEST,
+        )
+        for finding in ranked
+        for feature, group in [_cell(finding)]
+        if feature in rows and group in columns
+    }
+    caption = (
+        "Darker has moved more. ◆ marks a confirmed breach of any drift test, △ a warning or one "
+        "that may be chance. The most moved features and groups come first, as many as fit of "
+        f"{len(features):,} and {len(groups) - 1:,}."
+    )
+    headings = [groups[name] for name in columns]
+    draw = partial(heat_map, rows, headings, cells, row_height=26, wide=True)
+    return Figure("Population stability index by feature and group", caption, draw)

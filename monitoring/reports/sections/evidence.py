@@ -1,0 +1,115 @@
+"""What is stored beside the batches: legal duties, probes, the risk score and sign-offs."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitoring.conformance import wording as duty_words
+from monitoring.pages.tables import Cell, Table, Tone
+from monitoring.reports.document import Block, Notice, Section, section
+from monitoring.reports.suppression import Screen
+from monitoring.reports.view import View
+from monitoring.store.batches import Revision
+from monitoring.store.records import Record, latest_record, records
+
+_KINDS = {
+    "probe": "Probe",
+    "remedy": "Remedies",
+    "risk": "Bias risk",
+    "governance": "Governance",
+    "audit": "Audit",
+    "signoff": "Sign-off",
+}
+_TONES: dict[Tone, tuple[str, ...]] = {
+    "bad": ("fail", "breach", "violated", "rejected", "overdue", "high", "critical"),
+    "warn": ("conditional", "moderate", "elevated", "warn"),
+    "good": ("pass", "satisfied", "approved", "current", "low"),
+    "unknown": ("inconclusive",),
+}
+
+
+def tone_of(verdict: str) -> Tone:
+    return next((tone for tone, words in _TONES.items() if verdict.lower() in words), "info")
+
+
+def duties_of(view: View, revision: Revision) -> dict[str, Any] | None:
+    found = latest_record(view.db, revision.monitor, "conformance", "packs", revision.batch)
+    return found.payload if found else None
+
+
+def duties_section(view: View, revisions: Sequence[Revision], screen: Screen) -> list[Section]:
+    """Over several batches, each duty is shown as it stood in the latest of its worst batches."""
+    results = [(r.batch, found) for r in revisions if (found := duties_of(view, r))]
+    if not results:
+        return []
+    seen: dict[str, list[dict[str, Any]]] = {}
+    for batch, result in reversed(results):
+        for duty in result["requirements"]:
+            seen.setdefault(duty["id"], []).append(duty | {"batch": batch})
+    rows = []
+    for duty in duty_words.worst_first([duty_words.worst_first(own)[0] for own in seen.values()]):
+        alike = sum(other["verdict"] == duty["verdict"] for other in seen[duty["id"]])
+        often = f"In {alike:,} of {len(revisions):,} batches. In {duty['batch']}: "
+        rows.append(
+            [
+                Cell(duty_words.in_words(duty["verdict"]), tone=tone_of(duty["verdict"])),
+                Cell(duty["duty"], detail=duty["citation"]),
+                often * (len(revisions) > 1) + screen.text(duty["reason"] or ""),
+                duty_words.strength_of(duty),
+            ]
+        )
+    batch, newest = results[-1]
+    lead = f"Batch {batch}: {screen.text(duty_words.headline(newest))}"
+    limits = dict.fromkeys(limit for _, result in results for limit in result["limits"])
+    table = Table("Legal duties", ["Verdict", "Duty", "What was found", "Strength"], rows)
+    blocks: list[Block] = [Notice(lead, tone_of(newest["verdict"])), table, *map(Notice, limits)]
+    return section("Legal duties", "", blocks)
+
+
+def latest_evidence(view: View, monitor: str) -> list[Record]:
+    newest = (
+        sa.select(sa.func.max(records.c.id))
+        .where(records.c.monitor == monitor, records.c.kind.in_(_KINDS))
+        .group_by(records.c.kind, records.c.subject)
+    )
+    rows = view.db.execute(sa.select(records).where(records.c.id.in_(newest))).mappings()
+    found = [
+        Record(**row) for row in rows if verdict_of(row["payload"]) and "summary" in row["payload"]
+    ]
+    return sorted(found, key=lambda record: (list(_KINDS).index(record.kind), record.subject))
+
+
+def verdict_of(payload: dict[str, Any]) -> str:
+    return str(payload.get("verdict") or payload.get("status") or "")
+
+
+def evidence_section(view: View, found: Sequence[Record], screen: Screen) -> list[Section]:
+    rows = [
+        [
+            Cell(verdict_of(record.payload), tone=tone_of(verdict_of(record.payload))),
+            f"{_KINDS[record.kind]}: {record.subject}",
+            screen.text(record.payload["summary"]),
+            f"{record.recorded_at:%Y-%m-%d}",
+        ]
+        for record in found
+    ]
+    table = Table("Latest results", ["Result", "What", "What it found", "Recorded"], rows)
+    # A probe samples its own rows, so its groups are not the ones that were screened.
+    details = [] if view.suppress_under > 1 else list(_details(found))
+    return section("Tests and governance", "", [table, *details])
+
+
+def _details(found: Sequence[Record]) -> Iterator[Block]:
+    for record in found:
+        if record.kind == "probe" and record.payload["status"] == "fail":
+            from monitoring.probes.wording import probe_tables
+
+            for title, headers, rows in probe_tables(record.payload):
+                yield Table(f"Probe {record.subject}. {title}".strip(" ."), headers, rows, limit=15)
+        elif record.kind == "remedy" and not record.payload["reason"]:
+            from monitoring.probes.remedy import wording
+
+            _, headers, rows = wording.options_table(record.payload)
+            note = " ".join(wording.notes(record.payload))
+            yield Table(f"Remedies by {record.subject}", headers, rows, note)

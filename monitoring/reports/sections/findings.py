@@ -1,0 +1,67 @@
+"""Findings as a list: those past a threshold, and the tables that other sections share."""
+
+from collections.abc import Sequence
+
+from monitoring.findings import wording
+from monitoring.findings.finding import Finding
+from monitoring.pages.tables import Cell, Table
+from monitoring.reports import rulings
+from monitoring.reports.document import Section, section
+from monitoring.reports.period import Period
+
+_RAW = (
+    "feature", "model_version", "value", "low", "high", "effect", "p_value", "threshold", "ruling",
+    "evidence", "provisional", "count", "n", "reason",
+)  # fmt: skip
+
+
+def findings_table(title: str, findings: Sequence[Finding], limit: int, note: str = "") -> Table:
+    rows = [
+        [
+            rulings.ruling_cell(finding),
+            Cell(rulings.metric_words(finding), detail=finding.metric),
+            rulings.about(finding),
+            rulings.figure_cell(finding, with_counts=True, signed=False),
+            wording.interval(finding) or None,
+            None
+            if finding.threshold is None
+            else Cell(f"{finding.threshold:.4g}", finding.threshold),
+        ]
+        for finding in findings
+    ]
+    headers = ["Ruling", "Figure", "For whom", "Value", "95% interval", "Threshold"]
+    return Table(title, headers, rows, note, limit=limit)
+
+
+def concerns(period: Period) -> list[Finding]:
+    """Failures, the gravest first, and then warnings."""
+    warned = [finding for finding in period.report.findings if finding.ruling == "warn"]
+    return wording.failures(period.report) + warned
+
+
+def concerns_section(period: Period) -> list[Section]:
+    found = [finding for finding in concerns(period) if not rulings.is_drift(finding)]
+    return section(
+        "Past a threshold",
+        "A figure is ruled against its threshold as it stands. It is called a breach only when "
+        "the evidence confirms it, since small groups cross a threshold by chance.",
+        [findings_table("Figures past a threshold", found, limit=10)],
+    )
+
+
+def all_findings(period: Period) -> Table:
+    """For the CSV alone, unrounded."""
+    rows = [
+        [
+            finding.metric,
+            " and ".join(finding.by),
+            *(
+                group and wording.group_name(group)
+                for group in (finding.group, finding.reference, finding.highest, finding.lowest)
+            ),
+            *(getattr(finding, name) for name in _RAW),
+        ]
+        for finding in period.report.findings
+    ]
+    headers = ["metric", "by", "group", "reference", "highest", "lowest", *_RAW]
+    return Table("All findings", headers, rows, limit=0)

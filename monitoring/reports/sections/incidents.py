@@ -1,0 +1,145 @@
+"""Incidents as other pages show them: in a table, on a time axis, and when they are accepted."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from monitoring.config.monitor import Monitor
+from monitoring.errors import InputError
+from monitoring.findings import wording
+from monitoring.pages import links
+from monitoring.pages.tables import Cell, Table, Tone
+from monitoring.reports.charts.trends import Episode
+from monitoring.reports.document import Notice
+from monitoring.reports.history import History
+from monitoring.reports.suppression import WITHHELD, Screen, small_among
+from monitoring.reports.view import View
+from monitoring.store.incidents_model import Incident
+
+_STATES = ("open", "acknowledged", "accepted", "resolved")
+
+
+def gravest_first(incidents: Iterable[Incident]) -> list[Incident]:
+    newest = sorted(incidents, key=lambda i: (i.opened_batch or "", i.opened_at), reverse=True)
+    return sorted(
+        newest,
+        key=lambda i: (
+            max(_STATES.index(i.state), 1),
+            not i.is_resolved and (i.kind != "fairness") + (i.severity != "page"),
+        ),
+    )
+
+
+def is_live(incident: Incident) -> bool:
+    return incident.state in ("open", "acknowledged")
+
+
+def tone(incident: Incident) -> Tone:
+    if is_live(incident):
+        return "bad" if incident.severity == "page" else "warn"
+    return "good" if incident.is_resolved else "warn"
+
+
+def began(incident: Incident) -> str | None:
+    return incident.case.since if incident.case else incident.opened_batch
+
+
+def own_screen(view: View, incident: Incident) -> Screen:
+    """The groups that are small in the incident's own evidence."""
+    found = incident.findings if incident.case else []
+    sized = [(f["group"], f["n"]) for f in found]
+    sized += [(f["reference"], f["reference_n"]) for f in found if f["reference"]]
+    return small_among(sized, view.suppress_under)
+
+
+def is_hidden(incident: Incident, screen: Screen) -> bool:
+    primary = incident.findings[0] if incident.case and incident.findings else {}
+    return screen.hides(primary.get("group")) or screen.hides(primary.get("reference"))
+
+
+def summary(view: View, incident: Incident, screen: Screen) -> str:
+    screen |= own_screen(view, incident)
+    return WITHHELD if is_hidden(incident, screen) else screen.text(incident.summary)
+
+
+def during(
+    monitor: Monitor, incidents: Iterable[Incident], start: datetime, end: datetime
+) -> list[Incident]:
+    return [
+        i for i in incidents for span in [_span(monitor, i)] if span[0] < end and span[1] > start
+    ]
+
+
+def episodes(
+    view: View, history: History, incidents: Iterable[Incident], screen: Screen
+) -> list[Episode]:
+    found = []
+    for incident in incidents:
+        label = incident.kind
+        if incident.case and summary(view, incident, screen) != WITHHELD:
+            primary = incident.findings[0]
+            subject = [
+                primary["feature"],
+                primary["group"] and wording.group_name(primary["group"]),
+            ]
+            label = f"{label}: {', '.join(filter(None, subject)) or 'all rows'}"
+        start, end = map(history.place, _span(history.stretch.monitor, incident))
+        found.append(Episode(label, start, end, not incident.is_resolved))
+    return found
+
+
+def incidents_table(
+    view: View, incidents: Sequence[Incident], screen: Screen, fleet: bool = False
+) -> Table:
+    rows = [
+        [
+            Cell(incident.state, tone=tone(incident), detail=incident.severity),
+            *[incident.monitor] * fleet,
+            Cell(incident.kind, link=view.address(links.incident(incident.id))),
+            summary(view, incident, screen),
+            Cell(
+                began(incident) or f"{incident.opened_at:%Y-%m-%d}",
+                detail=incident.resolved_batch and f"to {incident.resolved_batch}",
+            ),
+            Cell(f"`{incident.id}`", incident.id),
+        ]
+        for incident in gravest_first(incidents)
+    ]
+    headers = ["State", *["Monitor"] * fleet, "Kind", "What was found", "Since", "Id"]
+    return Table("Incidents", headers, rows, limit=25)
+
+
+def acceptances(view: View, incidents: Iterable[Incident], screen: Screen) -> Iterator[Notice]:
+    """An accepted disparity is still a disparity, so it stays at the top of the page."""
+    for incident in incidents:
+        if incident.state == "accepted":
+            found = summary(view, incident, screen)
+            yield Notice(f"{acceptance(view, incident, screen)} {found}", "warn")
+
+
+def acceptance(view: View, incident: Incident, screen: Screen) -> str:
+    if not (accepted := incident.acceptance):
+        return ""
+    until = f"{accepted.expires_at.astimezone(UTC):%Y-%m-%d}"
+    lapsed = ", which has passed" * (accepted.expires_at <= view.now)
+    who = f"Accepted by {accepted.approver} until {until}{lapsed}"
+    if summary(view, incident, screen) == WITHHELD:
+        return f"{who}."
+    floor = "" if accepted.floor is None else f", while it is no worse than {accepted.floor:g}"
+    reason = (screen | own_screen(view, incident)).text(accepted.reason)
+    return f"{who}{floor}: {reason.rstrip('.')}."
+
+
+def _span(monitor: Monitor, incident: Incident) -> tuple[datetime, datetime]:
+    start = _start_of(monitor, began(incident)) or incident.opened_at
+    if not incident.is_resolved:
+        return start, datetime(9000, 1, 1, tzinfo=UTC)
+    end = _start_of(monitor, incident.resolved_batch) or incident.resolved_at or start
+    # One that was resolved in the batch where it began still covers that batch.
+    return start, max(end, monitor.calendar.bounds(monitor.calendar.key_of(start))[1])
+
+
+def _start_of(monitor: Monitor, batch: str | None) -> datetime | None:
+    try:
+        return monitor.calendar.span(batch, None).start
+    except InputError:
+        return None

@@ -1,0 +1,133 @@
+"""What a verdict rests on, and what it does not cover: gates, skipped tests and inputs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from monitoring.findings.finding import Finding
+from monitoring.pages.tables import Cell, Table
+from monitoring.pages.text import plural
+from monitoring.reports import rulings
+from monitoring.reports.document import Facts, Notice, Section, section
+from monitoring.reports.period import Period
+from monitoring.reports.sections.findings import all_findings
+
+_NAMED = 4
+
+
+def quality_section(period: Period) -> list[Section]:
+    return section(
+        "Data quality",
+        "Gates check the data before anything is measured. A test that could not be run is "
+        "listed here, and never counts as a pass.",
+        [gates_table(period), skipped_table(period)],
+    )
+
+
+def gates_table(period: Period) -> Table:
+    gates = period.report.gates
+    rows = [
+        [
+            Cell("blocks", tone="bad") if gate.blocks else Cell("warns", tone="warn"),
+            gate.name,
+            gate.message,
+        ]
+        for gate in sorted(gates, key=lambda gate: not gate.blocks)
+        if not gate.passed
+    ]
+    passed = ", ".join(f"`{gate.name}`" for gate in gates if gate.passed)
+    note = f"Passed: {passed}." if passed else ""
+    return Table("Gates", ["Result", "Gate", "What it found"], rows, note, empty=note)
+
+
+def skipped_table(period: Period) -> Table:
+    by_reason: dict[str, list[Finding]] = defaultdict(list)
+    for finding in _skipped(period):
+        by_reason[finding.reason or ""].append(finding)
+    rows = [
+        [
+            f"{rulings.sentence_case(reason)}.",
+            _some([f"`{f.metric}`" for f in found]),
+            _some([rulings.about(f) for f in found if f.by] or ["all rows"], "; "),
+            len(found),
+        ]
+        for reason, found in by_reason.items()
+    ]
+    empty = "No test was skipped." if period.report.findings else "No test was run."
+    return Table("Skipped tests", ["Why", "Metrics", "For whom", "Tests"], rows, empty=empty)
+
+
+def caveats(period: Period) -> Iterator[Notice]:
+    """For the top of a page: whatever limits its verdict."""
+    for gate in period.report.gates:
+        if not gate.passed and gate.message != period.report.reason:
+            yield Notice(f"Gate `{gate.name}`: {gate.message}", "bad" if gate.blocks else "warn")
+    if period.screen or period.hidden_failures:
+        failures = plural(period.hidden_failures, "figure")
+        yield Notice(
+            f"Groups under {period.suppress_under:,} people are suppressed, with those that would "
+            f"give them away: {plural(len(period.screen.hidden), 'group')} here. The verdict still "
+            "counts them"
+            + f", including {failures} past a threshold" * bool(period.hidden_failures)
+            + ".",
+            "info",
+        )
+
+
+def checks_tile(period: Period) -> tuple[str, str, str]:
+    gates, skipped = period.report.gates, len(_skipped(period))
+    passed = sum(gate.passed for gate in gates)
+    return "Data gates passed", f"{passed} of {len(gates)}", f"{plural(skipped, 'test')} skipped"
+
+
+def basis_section(period: Period, facts: list[tuple[str, str | None]]) -> list[Section]:
+    report, baseline = period.report, period.report.baseline
+    rows = [f"{report.rows_read:,} read", f"{report.rows:,} analysed"]
+    rows += [f"{report.ignored:,} ignored"] * bool(report.ignored)
+    rows += [f"{n:,} left out ({why})" for why, n in report.left_out.items()]
+    versions = ", ".join(str(period.counts.version_name(v)) for v in period.counts.versions)
+    inputs = [
+        [
+            found["name"],
+            found["rows"],
+            found["sha256"] and Cell(f"`{found['sha256']}`", found["sha256"]),
+        ]
+        for found in report.inputs
+    ]
+    pairs = [
+        ("Rows", ", ".join(rows)),
+        ("Favorable means", _favorable(period)),
+        ("Model versions", versions),
+        ("Baseline", baseline and f"{baseline['rows']:,} rows, `{baseline['id']}`"),
+        *facts,
+        ("Engine", f"Fairwatch {report.engine_version}, seed {report.seed}"),
+    ]
+    return section(
+        "Basis",
+        "",
+        [
+            Facts(pairs),
+            Table("Inputs", ["Input", "Rows", "SHA-256"], inputs, limit=10),
+            all_findings(period),
+            *map(Notice, report.notes),
+        ],
+    )
+
+
+def _favorable(period: Period) -> str | None:
+    if not (decision := period.monitor.columns.decision):
+        return None
+    if decision.favorable:
+        return f"`{decision.column}` is {' or '.join(decision.favorable)}"
+    side = "below" if decision.at_least is None else "at least"
+    level = decision.below if decision.at_least is None else decision.at_least
+    return f"`{decision.column}` is {side} {level:g}"
+
+
+def _skipped(period: Period) -> list[Finding]:
+    return [finding for finding in period.report.findings if finding.ruling == "skipped"]
+
+
+def _some(names: list[str], separator: str = ", ") -> str:
+    distinct = list(dict.fromkeys(names))
+    more = len(distinct) - _NAMED
+    return separator.join(distinct[:_NAMED]) + f" and {more:,} more" * (more > 0)

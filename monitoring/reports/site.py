@@ -1,0 +1,75 @@
+"""Pages as files: one by itself, or a folder of them that link to each other."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from monitoring.clock import Clock, system_clock
+from monitoring.config.workspace import Workspace
+from monitoring.intake.progress import Progress, silent
+from monitoring.pages import links
+from monitoring.pages.render import save
+from monitoring.reports.document import Page, Verdict
+from monitoring.reports.fleet_page import fleet_page
+from monitoring.reports.incident_page import incident_page
+from monitoring.reports.monitor_page import monitor_page
+from monitoring.reports.period_page import batch_page
+from monitoring.reports.sections.incidents import gravest_first
+from monitoring.reports.view import View
+from monitoring.store.database import open_store
+from monitoring.store.incidents import list_incidents
+
+_MOST_RESOLVED = 20
+
+
+class Written(NamedTuple):
+    verdict: Verdict
+    files: list[Path]
+    """The page to open comes first."""
+
+
+def write_site(workspace: Workspace, folder: Path, clock: Clock = system_clock) -> Path:
+    """Returns the page to open."""
+    with open_store(workspace, create=False) as store, store.read() as db:
+        view = View(workspace, db, clock(), workspace.settings.suppress_under)
+        return write_all(view, folder).files[0]
+
+
+def write_all(view: View, folder: Path, csv: bool = False, progress: Progress = silent) -> Written:
+    """The fleet, each monitor, its newest batch, and the unresolved and recent incidents."""
+    plan: dict[str, tuple[str, Callable[[], Page]]] = {
+        "/": ("index.html", partial(fleet_page, view))
+    }
+    for name in view.names:
+        plan[links.monitor(name)] = file_name("monitor", name), partial(monitor_page, view, name)
+        if newest := view.newest.get(name):
+            file = file_name("batch", name, newest.batch)
+            plan[links.batch(name, newest.batch)] = file, partial(batch_page, view, name)
+    incidents = gravest_first(list_incidents(view.db))
+    for incident in incidents[: sum(not i.is_resolved for i in incidents) + _MOST_RESOLVED]:
+        build = partial(incident_page, view, incident.id)
+        plan[links.incident(incident.id)] = file_name("incident", incident.id), build
+    view.address = {path: quote(file) for path, (file, _) in plan.items()}.get
+    written = []
+    for done, (file, make) in enumerate(plan.values()):
+        progress(f"Writing {file}", done, len(plan))
+        written.append(write_page(make(), folder / file, csv))
+    return Written(written[0].verdict, [file for one in written for file in one.files])
+
+
+def write_page(page: Page, file: Path, csv: bool = False) -> Written:
+    """With `csv`, every table also goes in a folder that is named after the page."""
+    folder = file.with_name(f"{file.stem}-csv")
+    address = (lambda name: quote(f"{folder.name}/{name}")) if csv else None
+    files = [save(file, page.html(address))]
+    if csv:
+        files += [save(folder / name, table.csv()) for name, table in page.tables().items()]
+    return Written(page.verdict, files)
+
+
+def file_name(*parts: str) -> str:
+    escaped = re.sub(r'[\x00-\x1f<>:"/\\|?*%]', lambda m: f"%{ord(m[0]):02X}", "-".join(parts))
+    return f"{escaped}.html"

@@ -1,0 +1,125 @@
+"""Keeps small groups off a page: out of its figures, its sentences and its CSV."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from monitoring.canonical import fold
+from monitoring.config.monitor import Monitor
+from monitoring.findings.finding import Finding
+from monitoring.findings.report import Report
+from monitoring.gates.gate import Gate
+from monitoring.summary.counts import By, Counts, Key
+
+WITHHELD = "Withheld, since it concerns a suppressed group."
+
+_GATES_ON_GROUPS = ("group_size", "group_share", "label_coverage")
+# Alerts cut names at this length.
+_NAME_START = 80
+
+Member = frozenset[tuple[str, str]]
+"""A group, as its attributes with their folded values."""
+
+
+def member(group: Mapping[str, str]) -> Member:
+    return frozenset((attribute, fold(value)) for attribute, value in group.items())
+
+
+@dataclass(frozen=True)
+class Screen:
+    hidden: frozenset[Member] = field(default_factory=frozenset)
+
+    def __bool__(self) -> bool:
+        return bool(self.hidden)
+
+    def __or__(self, other: "Screen") -> "Screen":
+        return Screen(self.hidden | other.hidden)
+
+    @cached_property
+    def attributes(self) -> set[str]:
+        """Those whose own mix of values would give a hidden group away."""
+        return {attribute for group in self.hidden if len(group) == 1 for attribute, _ in group}
+
+    def hides(self, group: Mapping[str, str] | None) -> bool:
+        if not (group and self.hidden):
+            return False
+        own = member(group)
+        return own in self.hidden or any(frozenset([part]) in self.hidden for part in own)
+
+    def text(self, text: str) -> str:
+        """For sentences that were written earlier, by the detector or by a person."""
+        folded = fold(text) if self.hidden else ""
+        named = any(all(_mentions(folded, *part) for part in group) for group in self.hidden)
+        return WITHHELD if named else text
+
+    def report(self, monitor: Monitor, report: Report) -> Report:
+        """The verdict stays as it was, even where everything behind it is hidden."""
+        if not self.hidden:
+            return report
+        # A feature that is the attribute under another name would show the same mix.
+        mixes = {name for a in self.attributes for name in (a, monitor.column_of(a))}
+        mixes |= {f"{name} (group)" for name in mixes}
+        return replace(
+            report,
+            groups=[entry for entry in report.groups if not self.hides(entry["group"])],
+            gates=list(map(self.gate, report.gates)),
+            findings=[f for f in report.findings if f.feature not in mixes and self._shows(f)],
+        )
+
+    def gate(self, gate: Gate) -> Gate:
+        names_groups = self.hidden and not gate.passed and gate.name in _GATES_ON_GROUPS
+        return replace(gate, message=WITHHELD) if names_groups else gate
+
+    def _shows(self, finding: Finding) -> bool:
+        # A ratio or a gap, with the other group's rate, gives the hidden group's rate.
+        groups = finding.group, finding.reference, finding.highest, finding.lowest
+        return not any(map(self.hides, groups))
+
+
+def screen_for(monitor: Monitor, counts: Counts, least: int, version: str | None = None) -> Screen:
+    """Groups under `least`, and as many others as it takes for totals not to give them away."""
+    if least < 2:
+        return Screen()
+    hidden: set[Member] = set()
+    for by in monitor.groupings:
+        sizes = {key: tally["n"] for key, tally in counts.table(by, version).items()}
+        inside_hidden = {
+            key
+            for key in sizes
+            if any(frozenset([part]) in hidden for part in zip(by, key, strict=True))
+        }
+        keys = _with_complements(by, sizes, inside_hidden, least)
+        hidden |= {frozenset(zip(by, key, strict=True)) for key in keys}
+    return Screen(frozenset(hidden))
+
+
+def small_among(sized: Iterable[tuple[Mapping[str, str] | None, int]], least: int) -> Screen:
+    return Screen(frozenset(member(group) for group, size in sized if group and size < least))
+
+
+def _with_complements(by: By, sizes: dict[Key, int], already: set[Key], least: int) -> set[Key]:
+    """In each row and column, the hidden cells must be two or more and add up to `least`."""
+    hidden = already | {key for key, size in sizes.items() if size < least}
+    lines: dict[object, list[Key]] = defaultdict(list)
+    for key in sorted(sizes, key=lambda key: (sizes[key], key)):
+        for place, value in enumerate(key if len(by) > 1 else [""]):
+            lines[place, value].append(key)
+    before = 0
+    while len(hidden) > before:
+        before = len(hidden)
+        for line in lines.values():
+            covered = [sizes[key] for key in line if key in hidden]
+            if covered and (len(covered) < 2 or sum(covered) < least):
+                hidden.update([key for key in line if key not in hidden][:1])
+    return hidden
+
+
+def _mentions(folded: str, attribute: str, value: str) -> bool:
+    # A value like `A` or `1` is in most sentences, so it counts only after its attribute.
+    common = len(value) < 3 or value.isdigit()
+    start = re.escape(fold(attribute)) + r"\W{1,3}" if common else ""
+    end = "" if len(value) > _NAME_START else r"(?!\w)"
+    pattern = rf"(?<!\w){start}{re.escape(value[:_NAME_START])}{end}"
+    return value[:_NAME_START] in folded and bool(re.search(pattern, folded))

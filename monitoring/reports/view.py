@@ -1,0 +1,91 @@
+"""What every page is made from: one view of the store, the time, and where links lead."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from monitoring.config.monitor import Monitor, load_monitor
+from monitoring.config.source import Maturity
+from monitoring.config.workspace import Workspace
+from monitoring.errors import InputError, suggest
+from monitoring.store import batches
+from monitoring.store.batches import Revision
+from monitoring.store.settings import config_document, stored_profile
+from monitoring.summary.profile import Profile
+
+# Enough of a recorded config to interpret counts. The rest may name secrets that are not set here.
+_KEYS_FOR_COUNTS = (
+    "owner", "batch", "columns", "groups", "intersections", "strata", "features", "measures",
+    "thresholds", "min_group_size", "reasons", "seed",
+)  # fmt: skip
+
+
+class NotFound(InputError):
+    """The page that was asked for does not exist."""
+
+
+def nowhere(_: str) -> str | None:
+    return None
+
+
+@dataclass
+class View:
+    workspace: Workspace
+    db: sa.Connection
+    now: datetime
+    suppress_under: int = 0
+    address: Callable[[str], str | None] = nowhere
+    """From a path of `pages.links` to a link that works from this page, if there is one."""
+    _profiles: dict[tuple[str, str], Profile] = field(default_factory=dict)
+
+    @cached_property
+    def newest(self) -> dict[str, Revision]:
+        return batches.newest_revisions(self.db)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted(self.workspace.monitor_files().keys() | self.newest.keys())
+
+    @property
+    def made(self) -> str:
+        return f"As stored on {self.now.astimezone(UTC):%Y-%m-%d at %H:%M} UTC."
+
+    def file_of(self, name: str) -> Monitor | InputError | None:
+        """The monitor as its file has it now, why that does not load, or None if it is gone."""
+        if name not in self.names:
+            raise NotFound(f"no monitor is named `{name}`", fix=suggest(name, self.names))
+        try:
+            file = self.workspace.monitor_files().get(name)
+            return load_monitor(file) if file else None
+        except InputError as error:
+            return error
+
+    def monitor_at(self, revision: Revision) -> Monitor:
+        """The settings that a batch was counted under, whatever became of the file."""
+        document = config_document(self.db, revision.config_id)
+        current = self.file_of(revision.monitor)
+        if isinstance(current, Monitor) and current.recorded == document:
+            return current
+        kept = {key: document[key] for key in _KEYS_FOR_COUNTS if key in document}
+        if isinstance(labels := document.get("labels"), dict):
+            maturity = {key: labels[key] for key in Maturity.model_fields.keys() & labels.keys()}
+            columns = kept["columns"]
+            kept["columns"] = columns | {"label": columns["label"] | maturity}
+        return load_monitor(kept, revision.monitor, self.workspace.root / "monitors")
+
+    def profile(self, monitor: str, baseline_id: str | None) -> Profile | None:
+        if baseline_id is None:
+            return None
+        if (monitor, baseline_id) not in self._profiles:
+            stored = stored_profile(self.db, monitor, baseline_id)
+            self._profiles[monitor, baseline_id] = Profile.from_dict(stored)
+        return self._profiles[monitor, baseline_id]
+
+    def newest_of(self, name: str) -> Revision:
+        self.file_of(name)
+        if name not in self.newest:
+            raise NotFound(f"`{name}` has no stored batch", fix="Run `fairwatch run` first.")
+        return self.newest[name]
