@@ -104,7 +104,8 @@ def _give_reasons(log: pd.DataFrame, version: str, drop_new: bool) -> pd.DataFra
     ):
         ranked = sorted(zip(weights, codes, strict=True), reverse=True)
         against = [(code, weight) for weight, code in ranked if weight > 0 and decision == "deny"]
-        notice = [code for code, _ in against[:_PRINCIPAL_REASONS] if code != unworded]
+        principal = [c for c, w in against[:_PRINCIPAL_REASONS] if w >= against[0][1] / 10]
+        notice = [code for code in principal if code != unworded]
         scored.append(";".join(f"{code}:{weight}" for code, weight in against))
         if final == "approve":
             sent.append("")

@@ -33,6 +33,8 @@ features:
 model:
   callable: scoring:predict
   threshold: 0.6
+probes:
+  counterfactual: {max_flip_rate: 0.01}
 
 reasons:
   column: reason_codes
@@ -56,3 +58,34 @@ conformance:
     notice_channel: letter
     notice_template_id: refusal-letter-3
 
+governance:
+  purpose: Decides applications for unsecured personal loans.
+  impact_tier: high
+  regulations: [ECOA and Regulation B]
+  limits: Not meant for business loans or mortgages.
+  fairness_objective:
+    metrics: [impact_ratio, equal_opportunity]
+    reason: Credit is a benefit, and people who would repay should be equally likely to get it.
+  proxies: {sex: [career_break_months]}
+  data:
+    provenance: Drawn by `fairwatch demo` from a fixed seed.
+    sampling: Every application, with the same finances in every group.
+    label_source: Drawn from each applicant's true chance of repaying.
+  demographic_data:
+    obtained: self_reported
+    lawful_basis: Collected for a self-test of the lending policy.
+    opt_out: The questions can be left blank.
+    retention: 25 months
+  population:
+    sex: {Female: 50%, Male: 50%}
+    race: {Asian: 16%, Black: 20%, Hispanic: 22%, White: 42%}
+  population_source: The shares that the applicants are drawn with.
+  review_every: 90d
+  risk:
+    declared:
+      label_bias: 10
+      oversight: 60
+      documentation: 70
+      mitigation: 40
+      regulatory_sensitivity: 4
+      impact_severity: 4

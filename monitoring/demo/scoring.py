@@ -23,5 +23,5 @@ def points(applicants: pd.DataFrame, version: str = LIVE_VERSION) -> pd.DataFram
 
 def predict(applicants: pd.DataFrame, version: str = LIVE_VERSION) -> np.ndarray:
     """The chance that each applicant repays."""
-    log_odds = 0.9 + points(applicants, version).sum(axis=1).to_numpy(float)
+    log_odds = 0.9 + points(applicants, version).sum(axis=1).to_numpy(float)  # a gap adds nothing
     return 0.5 + 0.5 * np.tanh(log_odds / 2)

@@ -1,0 +1,60 @@
+"""What the `fairwatch` command asks of Dagster, in a process of its own. Not for users.
+
+It reads one JSON request from standard input and answers in JSON lines.
+"""
+
+import gc
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from sensors.work import UNFINISHED
+
+
+def prepare(instance: dg.DagsterInstance) -> None:
+    """Runs that the last `fairwatch up` left unfinished would hold their pools for hours."""
+    if not isinstance(instance.run_launcher, dg.DefaultRunLauncher):
+        return
+    left = [*set(UNFINISHED) - {dg.DagsterRunStatus.QUEUED}, dg.DagsterRunStatus.CANCELING]
+    for run in instance.get_runs(dg.RunsFilter(statuses=left)):
+        if run.remote_job_origin:  # a run of `fairwatch run --dagster` has none
+            instance.report_run_canceled(run, "Fairwatch was stopped during this run.")
+
+
+def main(request: dict[str, Any]) -> None:
+    # Standard output is kept for the answers, whatever a user's model prints.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+
+    def answer(**message: Any) -> None:
+        print(json.dumps(message), file=answers, flush=True)
+
+    try:
+        instance = dg.DagsterInstance.get()
+    except Exception as error:  # its message may quote a database's password
+        return answer(unusable=type(error).__name__)
+    with instance:
+        if "monitors" not in request:
+            prepare(instance)
+            return answer(failures=[])
+        from assets.catch_up import CatchUp
+        from assets.event_log import connections_kept
+        from sensors.fleet import Fleet
+
+        files = {name: Path(file) for name, file in request["monitors"].items()}
+        fleet = Fleet(Path(request["workspace"]), only=files)
+        catch_up = CatchUp(fleet, instance, lambda *step: answer(progress=step))
+        gc.freeze()  # spares each collection a walk over everything that was imported
+        with connections_kept(instance):
+            return answer(failures=catch_up.run())
+
+
+if __name__ == "__main__":
+    try:
+        main(json.load(sys.stdin))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,122 @@
+"""A batch's summary, its gates and its incidents."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from assets import metadata
+from assets.naming import Group
+from monitoring.config.monitor import Monitor
+from monitoring.errors import InputError
+from monitoring.findings.report import Report
+from monitoring.gates.gate import Gate, Level
+from monitoring.gates.rules import GATE_LEVELS
+from monitoring.pages import links
+from monitoring.periods import Span
+from monitoring.pipeline import Pipeline
+from monitoring.store.batches import find_revision, load_report
+from monitoring.store.incidents import unresolved_incidents
+from sensors.failures import Refusal, step
+from sensors.fleet import Fleet
+
+Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
+
+_SPEAK_ONLY_TO_OBJECT = ("readable", "row_shape", "outcome_values")
+
+
+def stored_report(pipeline: Pipeline, monitor: str, batch: str) -> Report:
+    with pipeline.store.read() as db:
+        if revision := find_revision(db, monitor, batch):
+            return load_report(db, revision.id)
+    raise Refusal(f"Batch {batch} is not stored. It needs rows, and its period must have ended.")
+
+
+def summary_asset(fleet: Fleet, group: Group) -> dg.AssetsDefinition:
+    spec = group.spec("summary", "The batch's counts and report, stored in one transaction.")
+
+    @dg.multi_asset(specs=[spec], **group.op("summary"))
+    def summary(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+        batch = context.partition_key
+        with step(fleet, group.monitor, "batch", batch) as pipeline:
+            monitor = fleet.monitor(group.monitor)
+            try:
+                span = Span(*monitor.calendar.bounds(batch))
+            except InputError as error:
+                raise Refusal(str(error)) from None
+            if not pipeline.record(monitor, only=[batch]):
+                # A changed file is noticed by any scan, but a table's old rows only on request.
+                pipeline.scan(monitor, again=span if monitor.source.url else None)
+                pipeline.record(monitor, only=[batch])
+            report = stored_report(pipeline, monitor.name, batch)
+            link = metadata.page(pipeline.workspace, links.batch(monitor.name, batch))
+            return dg.MaterializeResult(metadata=metadata.of_summary(report) | {"report": link})
+
+    return summary
+
+
+def gates_asset(fleet: Fleet, group: Group) -> dg.AssetsDefinition:
+    spec = group.spec("gates", "Whether the data is fit to be measured.", "summary")
+    levels = _gate_levels(group.config)
+    checks = [
+        dg.AssetCheckSpec(name, asset=spec.key, blocking=level == "block")
+        for name, level in levels.items()
+    ]
+
+    @dg.multi_asset(specs=[spec], check_specs=checks, can_subset=True, **group.op("gates"))
+    def gates(context: dg.AssetExecutionContext) -> Results:
+        with step(fleet, group.monitor, "gates", context.partition_key) as pipeline:
+            report = stored_report(pipeline, group.monitor, context.partition_key)
+        if spec.key in context.selected_asset_keys:
+            failed = [(g.name, g.level, g.message) for g in report.gates if not g.passed]
+            found = metadata.table(["Gate", "Level", "What it found"], failed)
+            yield dg.MaterializeResult(spec.key, {"failed": len(failed), "problems": found})
+        # Any other gate that is not in the report did not run, and shows as skipped.
+        quiet = _SPEAK_ONLY_TO_OBJECT if report.status != "blocked" else ()
+        verdicts = {name: Gate(name, "block", True, "No fault.") for name in quiet}
+        for gate in (verdicts | {gate.name: gate for gate in report.gates}).values():
+            if dg.AssetCheckKey(spec.key, gate.name) in context.selected_asset_check_keys:
+                yield dg.AssetCheckResult(
+                    passed=gate.passed,
+                    check_name=gate.name,
+                    severity=dg.AssetCheckSeverity("ERROR" if gate.level == "block" else "WARN"),
+                    metadata={"found": gate.message},
+                )
+
+    return gates
+
+
+def _gate_levels(monitor: Monitor | None) -> dict[str, Level]:
+    """Without the gates that this monitor gives nothing to check."""
+    if monitor is None:
+        return GATE_LEVELS
+    needs = {
+        "unique_id": monitor.columns.id,
+        "decision_values": monitor.columns.decision,
+        "label_coverage": monitor.columns.label,
+        "join_rate": monitor.demographics,
+    }
+    levels = {name: level for name, level in GATE_LEVELS.items() if needs.get(name, True)}
+    return levels | ({"suite": monitor.suite.level} if monitor.suite else {})
+
+
+def incidents_asset(fleet: Fleet, group: Group) -> dg.AssetsDefinition:
+    # Not downstream of the gates, since a blocked batch is an incident too.
+    spec = group.spec("incidents", "The incidents open after this batch.", "summary")
+
+    @dg.multi_asset(specs=[spec], **group.op("incidents"))
+    def incidents(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+        with step(fleet, group.monitor, "incidents", context.partition_key) as pipeline:
+            pipeline.review(fleet.monitor(group.monitor))
+            with pipeline.store.read() as db:
+                found = unresolved_incidents(db, group.monitor)
+            rows = [(i.id, i.kind, i.severity, i.state, i.summary) for i in found]
+            return dg.MaterializeResult(
+                metadata={
+                    "open": len(found),
+                    "pages": sum(incident.severity == "page" for incident in found),
+                    "incidents": metadata.table(["Id", "Kind", "Severity", "State", "What"], rows),
+                    "report": metadata.page(pipeline.workspace, links.monitor(group.monitor)),
+                }
+            )
+
+    return incidents

@@ -1,0 +1,72 @@
+"""Runs what is waiting in this one process, with no daemon: `fairwatch run --dagster`."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from assets.factory import Factory
+from monitoring.intake.progress import Progress, silent
+from sensors.arrivals import probes_due
+from sensors.failures import is_blocked
+from sensors.fleet import Fleet
+from sensors.work import Work
+
+# Failures are returned, and a blocked batch is no reason for a stack trace.
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+class CatchUp:
+    def __init__(
+        self, fleet: Fleet, instance: dg.DagsterInstance, progress: Progress = silent
+    ) -> None:
+        self.fleet, self.instance, self.progress = fleet, instance, progress
+        self.factory = Factory(fleet)
+        self.definitions = self.factory.definitions()
+
+    def run(self) -> list[str]:
+        """Returns what failed. The sources have been scanned already."""
+        failures = []
+        for name in self.factory.groups:
+            for work in self._agenda(name):
+                failures += [f"{name}: {why}" for why in self._failures(self.execute(work))]
+        self.progress("Upkeep", 0, None)
+        upkeep = self.definitions.resolve_job_def("upkeep")
+        failures += self._failures(
+            upkeep.execute_in_process(_QUIET, self.instance, raise_on_error=False)
+        )
+        return list(dict.fromkeys(failures))
+
+    def execute(self, work: Work) -> dg.ExecuteInProcessResult:
+        request = self.factory.request(work)
+        assert request and request.job_name
+        self.factory.register(self.instance, work.monitor, [work.batch] if work.batch else [])
+        return self.definitions.resolve_job_def(request.job_name).execute_in_process(
+            {**request.run_config, **_QUIET},
+            self.instance,
+            request.partition_key,
+            raise_on_error=False,
+            asset_selection=request.asset_selection,
+            tags=request.tags,
+        )
+
+    def _agenda(self, name: str) -> Iterator[Work]:
+        monitor = self.fleet.monitor(name)
+        with self.fleet.pipeline() as pipeline:
+            waiting = list(pipeline.waiting(monitor))
+            if not waiting:
+                yield Work(name, "scan")  # finishes the review of a run that was killed
+            for done, batch in enumerate(waiting):
+                self.progress(f"Running {name}, {batch}", done, len(waiting))
+                yield Work(name, "batch", batch=batch)
+            for work in probes_due(pipeline, monitor):
+                self.progress(f"Probing the model of {name}", 0, None)
+                yield work
+
+    def _failures(self, result: dg.ExecuteInProcessResult) -> Iterator[str]:
+        events = result.get_step_failure_events()
+        for event in events:
+            if not is_blocked(event):
+                own = event.step_failure_data.user_failure_data
+                yield (own and own.description) or f"step {event.step_key} failed"
+        if not result.success and not events:
+            yield f"run {result.run_id[:8]} did not finish"

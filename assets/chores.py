@@ -1,0 +1,96 @@
+"""Jobs that make no asset: scanning a source, upkeep and roll-ups."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import dagster as dg
+
+from monitoring.config.monitor import Monitor
+from monitoring.conformance.review import review_duties
+from monitoring.pipeline import Pipeline
+from sensors.failures import Refusal, step
+from sensors.fleet import Fleet
+from sensors.work import WORK_TAG
+
+
+class Scan(dg.Config):
+    monitor: str
+
+
+class RollUp(dg.Config):
+    every: Literal["week", "month", "quarter"] = "week"
+
+
+def scan_job(fleet: Fleet) -> dg.JobDefinition:
+    @dg.op
+    def scan_source(context: dg.OpExecutionContext, config: Scan) -> None:
+        with step(fleet, config.monitor, "scan") as pipeline:
+            monitor = fleet.monitor(config.monitor)
+            found = pipeline.scan(monitor)
+            if not (waiting := pipeline.waiting(monitor)):
+                pipeline.review(monitor)  # no batch's run will, and a file may be unreadable
+        for notice in (*found.problems, *found.notices):
+            context.log.warning(notice)
+        context.add_output_metadata({"batches waiting": len(waiting)})
+
+    @dg.job(tags={WORK_TAG: "scan"})
+    def scan() -> None:
+        """Reads a monitor's changed inputs once, and queues the batches in them."""
+        scan_source()
+
+    return scan
+
+
+def upkeep_job(fleet: Fleet) -> dg.JobDefinition:
+    @dg.op
+    def keep_up() -> None:
+        _for_each(fleet, "upkeep", _keep_up)
+
+    @dg.job(tags={WORK_TAG: "upkeep", "dagster/priority": "1"})
+    def upkeep() -> None:
+        """Silent feeds, escalations, deadlines and overdue reviews."""
+        keep_up()
+
+    return upkeep
+
+
+def roll_up_job(fleet: Fleet) -> dg.JobDefinition:
+    @dg.op
+    def roll_up(context: dg.OpExecutionContext, config: RollUp) -> None:
+        from monitoring.governance import rollups
+
+        made: dict[str, str] = {}
+
+        def one(pipeline: Pipeline, monitor: Monitor) -> None:
+            for new in rollups.roll_up(pipeline.store, monitor, config.every, fleet.clock):
+                made[f"{monitor.name}, {new.key}"] = new.summary
+
+        _for_each(fleet, "rollups", one)
+        context.add_output_metadata(made)
+
+    @dg.job(tags={WORK_TAG: "rollups"})
+    def rollups() -> None:
+        """Pools each ended week, month or quarter that is new or has changed."""
+        roll_up()
+
+    return rollups
+
+
+def _keep_up(pipeline: Pipeline, monitor: Monitor) -> None:
+    if not pipeline.waiting(monitor):  # else each batch's own run checks its duties
+        review_duties(pipeline.store, pipeline.workspace, monitor, pipeline.clock)
+    pipeline.upkeep(monitor)
+
+
+def _for_each(fleet: Fleet, cause: str, work: Callable[[Pipeline, Monitor], object]) -> None:
+    """One monitor's failure stops no other. A file that does not load is the sensor's to report."""
+    failures = []
+    for name, file in fleet.files().items():
+        if monitor := fleet.load_if_valid(file):
+            try:
+                with step(fleet, name, cause) as pipeline:
+                    work(pipeline, monitor)
+            except dg.Failure as failure:
+                failures.append(f"{name}: {failure.description}")
+    if failures:
+        raise Refusal("\n".join(failures))

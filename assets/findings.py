@@ -1,0 +1,77 @@
+"""Fairness, drift and overrides, each with a check of its rulings that blocks nothing."""
+
+import dagster as dg
+
+from assets import metadata
+from assets.batches import Results, stored_report
+from assets.naming import Group
+from monitoring.config.metrics import METRICS
+from monitoring.config.monitor import Monitor
+from monitoring.findings import wording
+from monitoring.findings.finding import Finding
+from monitoring.findings.report import Report
+from sensors.failures import Refusal, step
+from sensors.fleet import Fleet
+
+_DESCRIPTIONS = {
+    "fairness": "Rates, ratios and gaps between groups.",
+    "drift": "Features and scores against the baseline, overall and by group.",
+    "overrides": "How reviews, appeals and explanations treat each group.",
+}
+_ASSET_OF = {"conformance": "fairness", "oversight": "overrides"}
+
+
+def findings_asset(fleet: Fleet, group: Group) -> dg.AssetsDefinition:
+    specs = [group.spec(name, text, "gates") for name, text in _DESCRIPTIONS.items()]
+    checks = [dg.AssetCheckSpec("rulings", asset=group.key(name)) for name in _ruled(group.config)]
+
+    @dg.multi_asset(specs=specs, check_specs=checks, can_subset=True, **group.op("findings"))
+    def findings(context: dg.AssetExecutionContext) -> Results:
+        with step(fleet, group.monitor, "findings", context.partition_key) as pipeline:
+            report = stored_report(pipeline, group.monitor, context.partition_key)
+        # A blocking check blocks only its own run, and this one may have started here.
+        if report.status == "blocked":
+            raise Refusal(f"A gate blocked batch {report.batch}. {report.reason}")
+        for name in _DESCRIPTIONS:
+            key = group.key(name)
+            own = [finding for finding in report.findings if _asset_of(finding) == name]
+            if key in context.selected_asset_keys:
+                yield dg.MaterializeResult(key, metadata.of_findings(own))
+            if dg.AssetCheckKey(key, "rulings") in context.selected_asset_check_keys:
+                yield _rulings(key, report, own)
+
+    return findings
+
+
+def _ruled(monitor: Monitor | None) -> list[str]:
+    """A monitor without a baseline or reviews gets no check that could never be met."""
+    if monitor is None:
+        return list(_DESCRIPTIONS)
+    columns = monitor.columns
+    overseen = columns.final_decision or columns.appealed or columns.explanation
+    return ["fairness", *["drift"] * bool(monitor.baseline), *["overrides"] * bool(overseen)]
+
+
+def _asset_of(finding: Finding) -> str:
+    family = METRICS[finding.metric].family
+    return _ASSET_OF.get(family, family)
+
+
+def _rulings(key: dg.AssetKey, report: Report, findings: list[Finding]) -> dg.AssetCheckResult:
+    name = key.path[-1]
+    failed = [finding for finding in wording.failures(report) if _asset_of(finding) == name]
+    ruled = sum(finding.ruling in ("pass", "warn") for finding in findings)
+    doubt = report.reason if name == "fairness" else None
+    if failed:
+        verdict, why = wording.ruling(failed[0]), wording.sentence(failed[0], report)
+    elif doubt or not ruled:
+        verdict, why = "inconclusive", doubt or "Nothing could be ruled on."
+    else:
+        verdict, why = "pass", f"None of the {ruled:,} figures ruled on is past its threshold."
+    return dg.AssetCheckResult(
+        passed=verdict == "pass",
+        asset_key=key,
+        check_name="rulings",
+        severity=dg.AssetCheckSeverity("ERROR" if failed and failed[0].is_breach else "WARN"),
+        metadata={"verdict": verdict, "why": why},
+    )

@@ -1,0 +1,78 @@
+"""Stored results as Dagster metadata. Cells are plain text, never Markdown."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import dagster as dg
+
+from monitoring.config.metrics import METRICS
+from monitoring.config.workspace import Workspace
+from monitoring.export import DEFAULT_PORT
+from monitoring.findings import wording
+from monitoring.findings.finding import Finding
+from monitoring.findings.report import Report
+
+Metadata = dict[str, Any]
+
+_MOST_ROWS = 40
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> dg.TableMetadataValue:
+    records = [dg.TableRecord(dict(zip(headers, map(str, row), strict=True))) for row in rows]
+    schema = dg.TableSchema([dg.TableColumn(header) for header in headers])
+    return dg.MetadataValue.table(records[:_MOST_ROWS], schema)
+
+
+def page(workspace: Workspace, path: str) -> dg.UrlMetadataValue:
+    site = workspace.settings.public_url or f"http://127.0.0.1:{DEFAULT_PORT}"
+    return dg.MetadataValue.url(site.rstrip("/") + path)
+
+
+def of_summary(report: Report) -> Metadata:
+    groups = [(wording.group_name(g["group"]), g["n"], g.get("favorable")) for g in report.groups]
+    return {
+        "verdict": wording.verdict(report.status, report.evidence),
+        "why": wording.headline(report),
+        "rows": report.rows,
+        "revision": report.revision,
+        "groups": table(["Group", "Rows", "Favorable"], groups),
+    }
+
+
+def of_findings(findings: list[Finding]) -> Metadata:
+    """The worst figure of each metric, for Dagster to plot, and a table with the worst first."""
+    ruled = [f for f in findings if f.ruling in ("pass", "warn", "fail")]
+    ruled.sort(key=lambda f: (not f.is_breach, ("fail", "warn", "pass").index(str(f.ruling))))
+    overall = [finding for finding in ruled if finding.model_version is None]
+    sizes: dict[str, list[float]] = {}
+    for finding in overall:
+        if (size := _size(finding)) is not None:
+            sizes.setdefault(finding.metric, []).append(size)
+    numbers = {
+        f"lowest {metric}" if METRICS[metric].fails == "under" else f"highest {metric}": float(
+            min(values) if METRICS[metric].fails == "under" else max(values)
+        )
+        for metric, values in sizes.items()
+    }
+    headers = ["Metric", "Who", "Value", "95% interval", "Limit", "Ruling"]
+    return {
+        "breaches": sum(finding.is_breach for finding in overall),
+        "skipped": sum(finding.ruling == "skipped" for finding in findings),
+        **numbers,
+        "findings": table(headers, map(_row, overall[:_MOST_ROWS])),
+    }
+
+
+def _size(finding: Finding) -> float | None:
+    return finding.value if finding.effect is None else finding.effect
+
+
+def _row(finding: Finding) -> list[str]:
+    return [
+        f"{finding.metric} of {finding.feature}" if finding.feature else finding.metric,
+        wording.group_name(finding.group) if finding.group else " / ".join(finding.by) or "all",
+        wording.figure(finding, _size(finding)),
+        wording.interval(finding),
+        f"{finding.threshold:.4g}",
+        wording.ruling(finding),
+    ]

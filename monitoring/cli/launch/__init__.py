@@ -1,0 +1,1 @@
+"""Starts Dagster in child processes, so that the command itself never imports it."""

@@ -1,0 +1,52 @@
+"""Takes the queued batches through Dagster, without a daemon."""
+
+import json
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from monitoring.cli.launch.children import child, dagster_home, stoppable
+from monitoring.config.monitor import Monitor
+from monitoring.config.workspace import Workspace
+from monitoring.errors import InputError, Problem
+from monitoring.intake.progress import Progress, silent
+
+
+def run_in_dagster(workspace: Workspace, monitors: Sequence[Monitor], progress: Progress) -> None:
+    """The monitors have been scanned. One that fails stops no other."""
+    progress("Starting Dagster", 0, None)
+    files = {monitor.name: str(Path(monitor.file).absolute()) for monitor in monitors}
+    with stoppable():
+        _ask(workspace, {"workspace": str(workspace.root), "monitors": files}, progress)
+
+
+def prepare_instance(workspace: Workspace) -> None:
+    """Creates Dagster's tables, which several processes starting at once would race for."""
+    _ask(workspace, {}, silent)
+
+
+def _ask(workspace: Workspace, request: dict[str, Any], progress: Progress) -> None:
+    answer: dict[str, Any] = {}
+    with child(workspace, "assets", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdin and process.stdout
+        with process.stdin:
+            json.dump(request, process.stdin)
+        with process.stdout:
+            for answer in map(json.loads, process.stdout):
+                if "progress" in answer:
+                    progress(*answer["progress"])
+        process.wait()
+    if "unusable" in answer:
+        raise InputError(
+            f"Dagster cannot start with these settings ({answer['unusable']})",
+            dagster_home(workspace) / "dagster.yaml",
+            fix="Correct the file and check its database, or delete it to get the default.",
+        )
+    if "failures" not in answer:
+        raise InputError(
+            f"Dagster's process ended early, with status {process.returncode}",
+            fix="Run the command again: it carries on where it stopped.",
+        )
+    if answer["failures"]:
+        raise InputError.of(map(Problem, answer["failures"]))

@@ -1,0 +1,148 @@
+"""The processes behind `fairwatch up`."""
+
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+from filelock import FileLock, Timeout
+
+from monitoring.cli.launch.children import child, stop
+from monitoring.cli.launch.runs import prepare_instance
+from monitoring.config.workspace import Workspace
+from monitoring.errors import InputError
+
+_LOCATION = "fairwatch"
+_POLL_SECONDS = 0.5
+_RELOAD = 'mutation { reloadRepositoryLocation(repositoryLocationName: "fairwatch") {__typename} }'
+_QUIET = ("--log-level", "warning")
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+    @property
+    def url(self) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @property
+    def flags(self) -> tuple[object, ...]:
+        return "--host", self.host, "--port", self.port
+
+
+class Services:
+    def __init__(self, workspace: Workspace, exporter: Address, ui: Address) -> None:
+        self.workspace, self.exporter, self.ui = workspace, exporter, ui
+        self._running: dict[str, subprocess.Popen[str]] = {}
+
+    @contextmanager
+    def started(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            prepare_instance(self.workspace)
+            self._loaded = self._monitor_files()
+            # A socket in a private folder, since whoever reaches this server can run code.
+            code = Path(
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="fairwatch-")), "code"
+            )
+            target = ("--grpc-socket", code, "--location-name", _LOCATION)
+
+            def start(name: str, *command: object, **streams: object) -> None:
+                module, *arguments = command
+                process = child(self.workspace, str(module), *arguments, **streams)
+                self._running[name] = stack.enter_context(process)
+
+            start(
+                "exporter", "monitoring", "serve", *self.exporter.flags, stdout=subprocess.DEVNULL
+            )
+            start(
+                "code server", "dagster", "code-server", "start", "--socket", code,
+                "--module-name", "assets.definitions", "--location-name", _LOCATION, *_QUIET,
+            )  # fmt: skip
+            self._wait_until(code.exists)
+            start("daemon", "dagster._daemon", "run", *target, *_QUIET)
+            start(
+                "UI", "dagster_webserver", *target, *self.ui.flags, "--dagster-log-level", "warning"
+            )
+            # These go first, or the daemon would report the code server's end as an error.
+            stack.callback(stop, [self._running[name] for name in ("daemon", "UI", "exporter")])
+            self._wait_until(lambda: _listens(self.exporter) and _listens(self.ui))
+            yield
+
+    def supervise(self, tell: Callable[[str], None]) -> None:
+        """Until one of them ends. Has Dagster reload whenever a monitor file changes."""
+        while True:
+            self._wait_until(lambda: self._monitor_files() != self._loaded)
+            files = self._monitor_files()
+            try:
+                answer = httpx.post(
+                    f"{self.ui.url}/graphql", json={"query": _RELOAD}, timeout=300, trust_env=False
+                )
+                answer.raise_for_status()
+            except httpx.HTTPError:
+                time.sleep(_POLL_SECONDS)
+                continue
+            self._loaded = files
+            tell("The monitor files changed, and Dagster has reloaded them.")
+
+    def _wait_until(self, condition: Callable[[], bool]) -> None:
+        while True:
+            for name, process in self._running.items():
+                if process.poll() is not None:
+                    raise InputError(
+                        f"the {name} stopped with status {process.returncode}, so the rest did too",
+                        fix="Its last messages are above. Start `fairwatch up` again.",
+                    )
+            if condition():
+                return
+            time.sleep(_POLL_SECONDS)
+
+    def _monitor_files(self) -> dict[Path, tuple[int, int]]:
+        found = {}
+        for file in (self.workspace.root / "monitors").glob("[!.]*.y*ml"):
+            with suppress(OSError):
+                found[file] = (status := file.stat()).st_mtime_ns, status.st_size
+        return found
+
+
+@contextmanager
+def sole_supervisor(workspace: Workspace) -> Iterator[None]:
+    lock = FileLock(workspace.private_folder() / "up.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            "already has `fairwatch up` running", workspace.root, fix="Use that one, or stop it."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def free_address(host: str, port: int) -> Address:
+    """Dagster would quietly move to another port. Port 0 takes any free one."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        with socket.create_server((host, port), family=family) as trial:
+            return Address(host, trial.getsockname()[1])
+    except (OSError, TypeError) as error:
+        cause = str(getattr(error, "strerror", None) or "not a host name").split(" (")[0]
+        raise InputError(
+            f"cannot listen on {host}, port {port} ({cause})",
+            fix="Choose another `--ui-port` or `--ui-host`.",
+        ) from None
+
+
+def _listens(address: Address) -> bool:
+    url = httpx.URL(address.url)
+    with suppress(OSError), socket.create_connection((url.host, address.port), timeout=1):
+        return True
+    return False

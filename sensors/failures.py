@@ -1,0 +1,112 @@
+"""Turns a failed step or a dead run into an incident, and keeps rows out of Dagster's log."""
+
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import dagster as dg
+
+from monitoring.alerting.conditions import report_condition
+from monitoring.errors import InputError
+from monitoring.pipeline import Pipeline
+from monitoring.store.incidents import unresolved_incidents
+from monitoring.store.intake import waiting_batches
+from sensors.fleet import Fleet
+from sensors.work import WORK_TAG
+
+KIND = "failure"
+_INCIDENT = "incident"
+
+
+class Refusal(dg.Failure):
+    """A step that was asked for the impossible. Nothing is broken, so nobody is paged."""
+
+    def __init__(self, description: str) -> None:
+        super().__init__(description, {_INCIDENT: "none"}, allow_retries=False)
+
+
+def describe(error: Exception) -> str:
+    """Another library's message may quote a row or a password, so only its place is given."""
+    if isinstance(error, InputError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    places = ", from ".join(f"{Path(f.filename).name}:{f.lineno}" for f in reversed(frames))
+    return f"{type(error).__name__} at {places}. `fairwatch run` shows the whole error."
+
+
+@contextmanager
+def step(fleet: Fleet, monitor: str, cause: str, batch: str | None = None) -> Iterator[Pipeline]:
+    """The pipeline for one step. If the step fails an incident opens, and a success resolves it."""
+    try:
+        with fleet.pipeline() as pipeline:
+            yield pipeline
+            _resolve(pipeline, monitor, cause)
+        return
+    except Refusal:
+        raise
+    except Exception as error:
+        reason = describe(error)
+    metadata = {}
+    with suppress(Exception):  # the store may be what failed; the sensor then tries again
+        metadata[_INCIDENT] = _raise_incident(fleet, monitor, cause, batch, reason)
+    failure = dg.Failure(reason, metadata)
+    try:
+        raise failure
+    finally:
+        failure.__context__ = None  # Dagster would store the original error's message
+
+
+def failure_sensor(
+    fleet: Fleet, monitors_of: Callable[[dg.DagsterRun], Iterable[str]]
+) -> dg.SensorDefinition:
+    @dg.run_failure_sensor(default_status=dg.DefaultSensorStatus.RUNNING)
+    def failed_runs(context: dg.RunFailureSensorContext) -> None:
+        """Opens an incident for a run that could not, such as one killed for lack of memory."""
+        run, failures = context.dagster_run, context.get_step_failure_events()
+        if run.tags.get("dagster/will_retry") == "true":
+            return
+        if failures and all(map(is_accounted_for, failures)):
+            return
+        batch = run.tags.get("dagster/partition")
+        cause = run.tags.get(WORK_TAG) or ("batch" if batch else "probes")
+        reason = f"Run {run.run_id[:8]} ended without saying why. See its log in Dagster."
+        for monitor in monitors_of(run):
+            _raise_incident(fleet, monitor, cause, batch, reason)
+
+    return failed_runs
+
+
+def is_blocked(event: dg.DagsterEvent) -> bool:
+    error = event.step_failure_data.error
+    return bool(error and error.cls_name == "DagsterAssetCheckFailedError")
+
+
+def is_accounted_for(event: dg.DagsterEvent) -> bool:
+    """A blocked batch has its quality incident."""
+    own = event.step_failure_data.user_failure_data
+    return is_blocked(event) or bool(own and _INCIDENT in own.metadata)
+
+
+def _raise_incident(fleet: Fleet, monitor: str, cause: str, batch: str | None, reason: str) -> str:
+    what = f"The run of batch {batch}" if batch else f"The {cause} run"
+    with fleet.pipeline() as pipeline:
+        incident = report_condition(
+            pipeline.store, pipeline.workspace, monitor, fleet.clock,
+            kind=KIND, cause=cause, batch=batch, summary=f"{what} failed. {reason}",
+        )  # fmt: skip
+        pipeline.deliver()
+    return incident.id if incident else "none"
+
+
+def _resolve(pipeline: Pipeline, monitor: str, cause: str) -> None:
+    with pipeline.store.read() as db:
+        failed = any((i.kind, i.cause) == (KIND, cause) for i in unresolved_incidents(db, monitor))
+        # One batch's success says nothing of another that is still in the queue.
+        if not failed or (cause == "batch" and waiting_batches(db, monitor)):
+            return
+    report_condition(
+        pipeline.store, pipeline.workspace, monitor, pipeline.clock,
+        kind=KIND, cause=cause, active=False, summary="A later run succeeded.",
+    )  # fmt: skip
+    pipeline.deliver()

@@ -1,0 +1,48 @@
+"""A workspace as Dagster's long-lived processes see it: files may change at any time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from monitoring.clock import Clock, system_clock
+from monitoring.config.monitor import Monitor, load_monitor
+from monitoring.config.workspace import Workspace
+from monitoring.errors import InputError
+from monitoring.pipeline import Pipeline
+from monitoring.store.database import open_store
+
+
+@dataclass
+class Fleet:
+    root: Path
+    clock: Clock = system_clock
+    only: dict[str, Path] | None = None
+    """Monitor files by name, to use in place of those under monitors/."""
+    _parsed: dict[Path, tuple[bytes, Monitor]] = field(default_factory=dict)
+
+    def files(self) -> dict[str, Path]:
+        return self.only or Workspace(self.root).monitor_files()
+
+    def monitor(self, name: str) -> Monitor:
+        file = self.files().get(name)
+        return self.load(file) if file else Workspace(self.root).monitor(name)
+
+    def load(self, file: Path) -> Monitor:
+        """Parses a file again only when it has changed."""
+        text = file.read_bytes()
+        if file not in self._parsed or self._parsed[file][0] != text:
+            self._parsed[file] = text, load_monitor(file)
+        return self._parsed[file][1]
+
+    def load_if_valid(self, file: Path) -> Monitor | None:
+        try:
+            return self.load(file)
+        except (InputError, OSError):
+            return None
+
+    @contextmanager
+    def pipeline(self) -> Iterator[Pipeline]:
+        workspace = Workspace(self.root)
+        with open_store(workspace) as store:
+            yield Pipeline(workspace, store, self.clock)

@@ -1,0 +1,34 @@
+"""Work that the passing of time calls for."""
+
+import dagster as dg
+
+from sensors.work import under_way
+
+# After the default grace of two hours, by when a period's last batch is in.
+_ROLL_UPS = {"week": "0 6 * * 1", "month": "0 6 1 * *", "quarter": "0 6 1 1,4,7,10 *"}
+
+
+def upkeep_schedule(job: dg.JobDefinition) -> dg.ScheduleDefinition:
+    def none_under_way(context: dg.ScheduleEvaluationContext) -> bool:
+        return (None, "upkeep") not in under_way(context.instance)
+
+    return dg.ScheduleDefinition(
+        name="upkeep_every_5_minutes",
+        job=job,
+        cron_schedule="*/5 * * * *",
+        should_execute=none_under_way,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+
+
+def roll_up_schedules(job: dg.JobDefinition) -> list[dg.ScheduleDefinition]:
+    return [
+        dg.ScheduleDefinition(
+            name=f"{every}ly_rollups",
+            job=job,
+            cron_schedule=cron,
+            run_config={"ops": {"roll_up": {"config": {"every": every}}}},
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+        )
+        for every, cron in _ROLL_UPS.items()
+    ]
