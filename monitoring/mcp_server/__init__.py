@@ -1,0 +1,1 @@
+"""Fairwatch's read-only commands as tools of the Model Context Protocol."""

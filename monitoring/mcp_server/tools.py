@@ -1,0 +1,133 @@
+"""The tools. Each returns its command's JSON and stores nothing. Clients see the docstrings."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from monitoring.clock import Clock, system_clock
+from monitoring.conformance.conform import conform
+from monitoring.conformance.reasons.certificate import certify
+from monitoring.conformance.reasons.survey import survey
+from monitoring.intake.whole import read_whole, report_on
+from monitoring.mcp_server.fence import Fence
+from monitoring.probes.evidence import with_range
+from monitoring.probes.explain.explanation import explain
+from monitoring.probes.robustness.trial import probe_model, with_settings
+from monitoring.status import fleet_status, stored_report
+from monitoring.store.database import open_store
+from monitoring.store.incidents import list_incidents
+
+MonitorName = Annotated[
+    str | None, Field(description="A monitor's name. Optional where the workspace has one.")
+]
+First = Annotated[str | None, Field(description="The first date or batch, such as 2026-03-01.")]
+Last = Annotated[str | None, Field(description="The last date or batch, included.")]
+Rows = Annotated[str | None, Field(description="A file, folder or glob inside the workspace.")]
+Seed = Annotated[int | None, Field(ge=0, lt=2**31, description="Default: the monitor's.")]
+
+NAMES = ("status", "report", "incidents", "check", "explain", "probe", "conform", "certify")
+
+
+@dataclass(frozen=True)
+class Tools:
+    fence: Fence
+    clock: Clock = system_clock
+
+    def status(self) -> Any:
+        """Every monitor at a glance: its newest batch, verdict and open incidents."""
+        return fleet_status(self.fence.workspace)
+
+    def report(
+        self,
+        monitor: MonitorName = None,
+        batch: Annotated[str | None, Field(description="A batch key. Default: the newest.")] = None,
+        revision: Annotated[int | None, Field(ge=1, description="Default: the latest.")] = None,
+    ) -> Any:
+        """One stored batch report, with its gates and findings."""
+        return stored_report(
+            self.fence.workspace, self.fence.name(monitor), batch, revision
+        ).to_dict()
+
+    def incidents(
+        self, monitor: Annotated[str | None, Field(description="Default: all monitors.")] = None
+    ) -> Any:
+        """Incidents, oldest first, with the resolved ones."""
+        with open_store(self.fence.workspace, create=False) as store, store.read() as db:
+            return [incident.to_dict() for incident in list_incidents(db, self.fence.name(monitor))]
+
+    def check(
+        self,
+        monitor: MonitorName = None,
+        data: Rows = None,
+        baseline: Rows = None,
+        first: First = None,
+        last: Last = None,
+    ) -> Any:
+        """One fairness and drift report over all the rows of `data`, or of the monitor's source."""
+        loaded = self.fence.monitor(monitor)
+        parts, earlier = (self.fence.data(path, loaded) for path in (data, baseline))
+        span = loaded.calendar.span(first, last)
+        return report_on(loaded, *read_whole(loaded, self.clock(), parts, earlier, span)).to_dict()
+
+    def explain(
+        self,
+        id: Annotated[str | int, Field(description="The decision's id in the log.")],
+        monitor: MonitorName = None,
+        method: Literal["lime", "coalition", "shap"] = "lime",
+        seed: Seed = None,
+        first: First = None,
+        last: Last = None,
+    ) -> Any:
+        """Which features drove one decision. The result holds that person's feature values."""
+        loaded = self.fence.monitor(monitor)
+        span = loaded.calendar.span(first, last)
+        return with_range(explain(loaded, str(id), method, span, seed=seed), span)
+
+    def probe(
+        self,
+        kind: Literal["boundary", "corruption", "counterfactual", "consistency"],
+        monitor: MonitorName = None,
+        rows: Annotated[int | None, Field(ge=1, description="How many decisions to test.")] = None,
+        norm: Annotated[Literal["l2", "linf"] | None, Field(description="For boundary.")] = None,
+        seed: Seed = None,
+        first: First = None,
+        last: Last = None,
+    ) -> Any:
+        """Test the model for fragility or unequal treatment."""
+        loaded = self.fence.monitor(monitor)
+        span = loaded.calendar.span(first, last)
+        loaded = with_settings(loaded, kind, rows=rows, norm=norm if kind == "boundary" else None)
+        return with_range(probe_model(loaded, kind, span, seed=seed), span)
+
+    def conform(
+        self,
+        monitor: MonitorName = None,
+        pack: Annotated[
+            str | None,
+            Field(
+                description="ecoa, gdpr, eu_ai_act, nyc_ll144, nist_ai_rmf, fda_gmlp, properties, "
+                "or a pack file inside the workspace. Default: the monitor's own."
+            ),
+        ] = None,
+        first: First = None,
+        last: Last = None,
+    ) -> Any:
+        """Legal duties against the log, each with its citation, verdict and strength."""
+        loaded, packs = self.fence.monitor(monitor), [self.fence.pack(pack)] if pack else []
+        span = loaded.calendar.span(first, last)
+        return conform(self.fence.workspace, loaded, packs, span, self.clock)
+
+    def certify(
+        self,
+        id: Annotated[
+            str | int | None, Field(description="A decision's id. Default: all adverse decisions.")
+        ] = None,
+        monitor: MonitorName = None,
+        first: First = None,
+        last: Last = None,
+    ) -> Any:
+        """The reasons owed beside the reasons sent, for one decision or by group."""
+        loaded = self.fence.monitor(monitor)
+        span = loaded.calendar.span(first, last)
+        return survey(loaded, span) if id is None else certify(loaded, str(id), span)
