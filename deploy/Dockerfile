@@ -6,7 +6,7 @@ COPY monitoring monitoring
 COPY assets assets
 COPY sensors sensors
 RUN python -m venv /opt/fairwatch \
-    && /opt/fairwatch/bin/pip install --no-cache-dir --constraint requirements.lock ".[apprise,postgres]"
+    && /opt/fairwatch/bin/pip install --no-cache-dir --constraint requirements.lock ".[all]"
 
 FROM python:3.11-slim
 RUN useradd --uid 1000 --create-home fairwatch \

@@ -15,8 +15,10 @@ from monitoring.store.database import Store
 from monitoring.store.outbox import Entry
 
 LONGEST_BACKOFF = timedelta(minutes=15)
-# Failures in a row that end a pass. Timeouts are slow, so two of them are enough.
-_STRIKES = 20
+_REST = timedelta(minutes=1)
+_OUTAGE_ATTEMPTS = 4
+# As many in a row end a pass.
+_MOST_FAILURES, _MOST_TIMEOUTS = 20, 2
 
 log = logging.getLogger(__name__)
 
@@ -34,20 +36,26 @@ class Courier:
     patience: timedelta
     sleep: Callable[[float], None]
     _woke: datetime | None = field(default=None, init=False)
+    _failures: int = field(default=0, init=False)
+    _timeouts: int = field(default=0, init=False)
 
     def run(self) -> int:
         with outbox.sole_sender(self.store, self.name) as acquired:
             if not acquired:
                 return 0
-            sent = strikes = 0
-            while strikes < _STRIKES and (entry := self._next()):
-                if failure := self._attempt(entry):
-                    strikes += _STRIKES // 2 if failure.trouble == "timeout" else 1
-                else:
-                    sent, strikes = sent + 1, 0
-            if self.channel.type == "alertmanager" and not strikes:
+            # A run makes passes for every monitor, and must not wait out one outage each time.
+            if any(entry.attempts >= _OUTAGE_ATTEMPTS for entry in self._queue()):
+                self.patience = timedelta(0)
+            sent = 0
+            while self._failures < _MOST_FAILURES and (entry := self._next()):
+                sent += self._attempt(entry)
+            if self.channel.type == "alertmanager" and not self._failures:
                 self._remind()
             return sent
+
+    def _queue(self) -> list[Entry]:
+        with self.store.read() as db:
+            return outbox.undelivered(db, self.name)
 
     def _now(self) -> datetime:
         """Never before the end of the last wait, even on a clock that stands still."""
@@ -60,14 +68,13 @@ class Courier:
 
     def _next(self) -> Entry | None:
         """The entry to send, once it is due. None if there is none worth waiting for."""
-        with self.store.read() as db:
-            entries = outbox.undelivered(db, self.name)
+        entries = self._queue()
         oldest_of_each = {(entry.monitor, entry.incident): entry for entry in reversed(entries)}
         heads = [entry for entry in oldest_of_each.values() if entry.state != "rejected"]
         if not heads:
             return None
         now = self._now()
-        # Retry-After speaks for the whole channel, including entries queued since.
+        # Throttling holds for the whole channel, including entries queued since.
         start = max([now, *(e.due_at for e in entries if e.state == "throttled" and e.due_at)])
         due_at = {e.id: max(e.due_at or start, start) for e in heads}
         entry = min(heads, key=lambda e: (due_at[e.id], e.attempts, e.id))
@@ -78,7 +85,7 @@ class Courier:
         self._wait_until(due)
         return entry
 
-    def _attempt(self, entry: Entry) -> NotDelivered | None:
+    def _attempt(self, entry: Entry) -> bool:
         with self.store.read() as db:
             previous = outbox.standing(db, self.name, entry.incident)
             last_sent = outbox.last_sent_at(db, self.name) if self.channel.type == "slack" else None
@@ -94,26 +101,34 @@ class Courier:
             send(self.channel, message)
         except NotDelivered as failure:
             self._record(entry, failure)
-            return failure
+            return False
         with self.store.write(outbox.WRITER) as db:
             outbox.mark_sent(db, entry, message.alert.is_over, self._now())
-        return None
+        self._failures = self._timeouts = 0
+        return True
 
     def _record(self, entry: Entry, failure: NotDelivered) -> None:
         wait = max(backoff(entry.attempts + 1), failure.wait or timedelta(0))
-        if failure.trouble == "misconfigured":
-            # Somebody has to mend it first, so this pass does not wait to try again.
-            wait = max(wait, timedelta(minutes=1))
         state = failure.trouble if failure.trouble in ("rejected", "throttled") else "waiting"
+        self._failures += 1
+        self._timeouts += failure.trouble == "timeout"
+        if self._timeouts >= _MOST_TIMEOUTS:
+            # Every other entry would cost a timeout too, so the whole channel rests.
+            state, wait, self.patience = "throttled", _REST, timedelta(0)
+        elif failure.trouble == "misconfigured":
+            wait = max(wait, _REST)
         with self.store.write(outbox.WRITER) as db:
             outbox.mark_failed(db, entry, state, str(failure), self._now() + wait)
         log.info("Channel %s did not take alert %s: %s", self.name, entry.id, failure)
 
     def _remind(self) -> None:
         with self.store.read() as db:
+            if not outbox.reminder_is_due(db, self.name, self._now()):
+                return
             firing = [Alert.from_dict(alert) for alert in outbox.standing(db, self.name)]
         try:
-            if firing:
-                alertmanager.remind(self.channel, firing, self._now())
+            alertmanager.remind(self.channel, firing, self._now())
         except NotDelivered as failure:
             log.warning("Channel %s was not reminded of open incidents: %s", self.name, failure)
+        with self.store.write(outbox.WRITER) as db:
+            outbox.put_off_reminder(db, self.name, self._now() + _REST)

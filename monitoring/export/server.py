@@ -18,6 +18,7 @@ from monitoring.config.workspace import Workspace
 from monitoring.errors import InputError
 from monitoring.export.access import OPEN_PATH, TOKEN_VARIABLE, Guard
 from monitoring.export.collector import Collector
+from monitoring.reports.routes import routes
 from monitoring.store.database import Store
 
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
@@ -32,7 +33,7 @@ def token_from_environment() -> str | None:
 def application(
     workspace: Workspace, store: Store, token: str | None = None, clock: Clock = system_clock
 ) -> Starlette:
-    collector = Collector(workspace, store, clock)
+    collector, pages = Collector(workspace, store, clock), routes(workspace, store, clock)
 
     def metrics(_: Request) -> Response:
         try:
@@ -49,7 +50,7 @@ def application(
         return PlainTextResponse("ok\n")
 
     return Starlette(
-        routes=[Route("/metrics", metrics), Route(OPEN_PATH, health)],
+        routes=[Route("/metrics", metrics), Route(OPEN_PATH, health), *pages],
         middleware=[
             Middleware(Guard, token=token, public_url=workspace.settings.public_url),
             Middleware(GZipMiddleware, compresslevel=1),

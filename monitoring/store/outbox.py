@@ -101,6 +101,16 @@ def standing(db: sa.Connection, channel: str, incident: str | None = None) -> li
     return list(db.scalars(query.filter_by(incident=incident) if incident else query))
 
 
+def reminder_is_due(db: sa.Connection, channel: str, now: datetime) -> bool:
+    due = sa.func.coalesce(outbox.c.due_at, outbox.c.sent_at) <= now
+    query = sa.select(outbox.c.id).filter_by(channel=channel, state="standing").where(due)
+    return db.scalar(query.limit(1)) is not None
+
+
+def put_off_reminder(db: sa.Connection, channel: str, until: datetime) -> None:
+    db.execute(outbox.update().filter_by(channel=channel, state="standing").values(due_at=until))
+
+
 def last_sent_at(db: sa.Connection, channel: str) -> datetime | None:
     return db.scalar(sa.select(sa.func.max(outbox.c.sent_at)).filter_by(channel=channel))
 

@@ -119,6 +119,19 @@ def test_a_long_outage_is_retried_every_quarter_of_an_hour(desk):
     assert "could not be reached" in entry.error
 
 
+@sqlite_only
+def test_a_dead_channel_costs_later_passes_no_waiting(desk):
+    with Receiver(respond=lambda _: Reply(hang=True)) as hung:
+        refusing = f"http://127.0.0.1:{free_port()}"
+        desk.configure(hung={"url": hung.url, "timeout": "0.2s"}, refusing=refusing)
+        slept = []
+        for number in range(5):
+            desk.queue(alert(incident=str(number)))
+            deliver(desk.store, desk.settings, lambda: NOW, sleep=slept.append)
+    assert sorted(slept) == [1, 1, 2, 4]
+    assert [e.attempts for e in desk.waiting() if e.channel == "hung"] == [2, 0, 0, 0, 0]
+
+
 def test_retry_after_holds_back_the_whole_channel(desk):
     with Receiver(Reply(429, headers={"Retry-After": 120})) as hook:
         desk.configure(hook=hook.url)
@@ -236,8 +249,8 @@ def test_the_test_alert_follows_the_routes_and_reports_each_channel(desk):
 @pytest.mark.slow
 @sqlite_only
 def test_alertmanager_is_told_reminded_after_a_restart_and_told_the_end(desk):
-    def send(*alerts):
-        desk.now = system_clock()
+    def send(*alerts, minutes_ago=0):
+        desk.now = system_clock() - timedelta(minutes=minutes_ago)
         desk.queue(*alerts)
         desk.deliver()
         return sorted(firing["labels"]["severity"] for firing in manager.alerts())
@@ -245,12 +258,12 @@ def test_alertmanager_is_told_reminded_after_a_restart_and_told_the_end(desk):
     awkward = {"monitor": 'a"b\\c <女>', "link": "http://127.0.0.1/reports"}
     with Receiver() as hook, Alertmanager(hook.url) as manager:
         desk.configure(manager={"type": "alertmanager", "url": manager.url})
-        assert send(alert(severity="ticket", **awkward)) == ["ticket"]
+        assert send(alert(severity="ticket", **awkward), minutes_ago=2) == ["ticket"]
         [first] = wait_for(lambda: hook.accepted, "the notification")[0]["alerts"]
         assert first["labels"]["monitor"] == awkward["monitor"]
         assert "72 people" in first["annotations"]["description"]
         manager.restart()
-        assert not manager.alerts()
+        assert send(minutes_ago=1.5) == []
         assert send() == ["ticket"]
         assert send(alert("escalated", **awkward)) == ["page"]
         wait_for(lambda: "page" in str(hook.accepted), "the page")
