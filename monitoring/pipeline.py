@@ -6,11 +6,16 @@ Each step can be repeated, or killed and run again, without changing the outcome
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from monitoring.alerting.conditions import report_condition
 from monitoring.alerting.outbox import deliver
+from monitoring.alerting.review import review
+from monitoring.alerting.upkeep import upkeep
 from monitoring.clock import Clock, system_clock
 from monitoring.config.monitor import Monitor
 from monitoring.config.workspace import Workspace
+from monitoring.conformance.review import review_duties
 from monitoring.findings.report import Report
+from monitoring.governance.upkeep import govern
 from monitoring.intake.adoption import Baselines
 from monitoring.intake.progress import Progress, silent
 from monitoring.intake.reading import Reading, reports_for
@@ -33,10 +38,20 @@ class Pipeline:
     progress: Progress = silent
     scheduler: str | None = None
 
-    def run(self, monitor: Monitor, again: Span | None = None) -> list[Revision]:
-        self.scan(monitor, again)
-        recorded = self.record(monitor)
-        self.review(monitor)
+    def run(
+        self, monitor: Monitor, span: Span | None = None, again: bool = False
+    ) -> list[Revision]:
+        """Batches outside `span` stay queued. `again` reads those in it, changed or not."""
+        span, bounds = span or Span(), monitor.calendar.bounds
+        self.scan(monitor, span if again else None)
+        recorded = self.record(
+            monitor, [b for b in self.waiting(monitor) if span.overlaps(*bounds(b))]
+        )
+        self.review(monitor, notify=True)
+        self.follow_up(monitor)
+        for step in ("scan", "batch"):  # whichever failed under Dagster has now been done
+            self._condition(monitor, "failure", step, [], "A later run succeeded.")
+        self.upkeep(monitor)
         with self.store.write("/heartbeat") as db:
             beat(db, "run", self.clock())
         return recorded
@@ -66,12 +81,47 @@ class Pipeline:
                 recorded += filter(None, [self._store(monitor, reading, report)])
         return recorded
 
-    def review(self, monitor: Monitor) -> None:
-        """Brings incidents up to date. Alerts wait until the queue is empty."""
+    def review(self, monitor: Monitor, notify: bool = False) -> None:
+        """Brings incidents up to date. Unless told to `notify`, alerts wait for an empty queue."""
+        notify = notify or not self.waiting(monitor)
+        review(self.store, self.workspace, monitor, self.clock, notify=notify)
+        with self.store.read() as db:
+            scan = intake.last_scans(db, monitor.name).get(monitor.name)
+        problems = scan.problems if scan else []
+        self._condition(monitor, "quality", "unusable input", problems, "Every input can be read.")
+        self.deliver()
+
+    def follow_up(self, monitor: Monitor) -> None:
+        """Legal duties and model probes, where new batches or the clock have made them due."""
+        review_duties(self.store, self.workspace, monitor, self.clock)
+        if monitor.model:
+            from monitoring.probes.schedule import run_due_probes
+
+            run_due_probes(self.store, self.workspace, monitor, self.clock)
+
+    def upkeep(self, monitor: Monitor) -> None:
+        """What time alone brings about: silent feeds, escalations, roll-ups and retries."""
+        upkeep(self.store, self.workspace, monitor, self.clock)
+        govern(self.store, self.workspace, monitor, self.clock)
         self.deliver()
 
     def deliver(self) -> int:
         return deliver(self.store, self.workspace.settings, self.clock)
+
+    def _condition(
+        self, monitor: Monitor, kind: str, cause: str, problems: list[str], otherwise: str
+    ) -> None:
+        report_condition(
+            self.store,
+            self.workspace,
+            monitor.name,
+            self.clock,
+            kind=kind,
+            cause=cause,
+            summary=problems[0] if problems else otherwise,
+            active=bool(problems),
+            explanation=problems[1:],
+        )
 
     def _staged(self, monitor: Monitor, batches: list[str]) -> list[Reading]:
         with self.store.read() as db:

@@ -14,6 +14,7 @@ from monitoring.config.base import Duration, Misplaced, Name, Section, Text, Tex
 from monitoring.config.columns import Attributes, Columns, Features, Measures
 from monitoring.config.conformance import Conformance
 from monitoring.config.document import Document, read_document
+from monitoring.config.governance import Governance
 from monitoring.config.metrics import METRICS, Threshold
 from monitoring.config.model import Model, Reasons
 from monitoring.config.probes import Probes
@@ -88,6 +89,7 @@ class Monitor(Section):
     reasons: Reasons | None = None
     probes: Probes = Field(default_factory=Probes)
     conformance: Conformance = Field(default_factory=Conformance)
+    governance: Governance = Field(default_factory=Governance)
     seed: int = Field(0, ge=0, lt=2**31)
 
     _name: str = PrivateAttr("monitor")
@@ -110,6 +112,7 @@ class Monitor(Section):
             raise Misplaced.unknown(("thresholds", name), name, "a metric", METRICS)
         for path, need in self._unmet_needs():
             raise Misplaced(path, f"needs `{need}`. Add it.")
+        self.governance.check_attributes(self.groups)
         counted = [*self.features.categorical, *self.strata, *map(self.column_of, self.groups)]
         if self.columns.id in counted:
             raise Misplaced(

@@ -32,6 +32,8 @@ class Settings(Section):
     engine: Engine = Field(default_factory=Engine)
     public_url: Name | None = None
     """Where people reach `fairwatch serve`, for the links in alerts."""
+    suppress_under: int = Field(0, ge=0)
+    """Report pages leave out groups with fewer people than this."""
 
     @model_validator(mode="after")
     def _routes_name_channels(self) -> Self:

@@ -52,7 +52,7 @@ def pairings(monitor: Monitor, counts: Counts, profile: Profile) -> Iterator[Pai
         series = [Series(alias)]
         if alias in numeric or alias.startswith("feature:"):
             series += [Series(alias, *group) for group in groups]
-        sides = [[_histogram(side, s) for s in series] for side in (profile.counts, counts)]
+        sides = [[histogram(side, s) for s in series] for side in (profile.counts, counts)]
         if alias in numeric:
             edges = profile.scales.edges.get(alias, [])
             keys, bins = [str(index) for index in range(len(edges) + 1)], _ranges(edges)
@@ -66,7 +66,7 @@ def pairings(monitor: Monitor, counts: Counts, profile: Profile) -> Iterator[Pai
         yield Pairing(alias, feature, alias in numeric, series, bins, baseline, batch)
 
 
-def _histogram(counts: Counts, series: Series) -> Tally:
+def histogram(counts: Counts, series: Series) -> Tally:
     overall = counts.overall()
     if series.alias == "decision":
         return Counter(favorable=overall["favorable"], unfavorable=overall["unfavorable"])
@@ -76,6 +76,9 @@ def _histogram(counts: Counts, series: Series) -> Tally:
         table = counts.table((series.alias.removeprefix("group:"),))
         return Counter({key: tally["n"] for (key,), tally in table.items()})
     return counts.histograms.get(series) or Counter()
+
+
+_histogram = histogram
 
 
 def _category(alias: str, key: str, batch: Counts, baseline: Counts) -> str:

@@ -55,7 +55,7 @@ class BaselineRows:
         contents, names = Contents(), [part.name for part in self.parts]
 
         def chunks() -> Iterator[pa.Table]:
-            for chunk in read_log(self._joining(monitor), wants, parts=self.parts, span=self.span):
+            for chunk in read_log(self.joining(monitor), wants, parts=self.parts, span=self.span):
                 if self.span and "time" in chunk.column_names:
                     chunk = chunk.filter(microseconds(chunk["time"]) > UNREADABLE_TIME)
                 contents.count(names, chunk, hash_rows(chunk, wants))
@@ -91,7 +91,7 @@ class BaselineRows:
             profile = _last_read[key] = self.profile(monitor, now)
         return profile
 
-    def _joining(self, monitor: Monitor) -> Monitor:
+    def joining(self, monitor: Monitor) -> Monitor:
         """Training data usually carries its own labels and attributes, or has no ids to join on."""
         is_the_log = self.span and not (monitor.baseline and monitor.baseline.located)
         if is_the_log or not (monitor.labels or monitor.demographics):

@@ -21,7 +21,6 @@ from monitoring.sources.parts import Part, list_parts, sha256
 from monitoring.sources.reader import column_names
 from monitoring.sources.request import MALFORMED, Want
 from monitoring.summary.distributions import Scales
-from monitoring.summary.extras import Extra
 from monitoring.summary.hashing import Hashes, hash_rows
 from monitoring.summary.profile import Profile
 from monitoring.summary.summary import Summariser, Summary
@@ -74,12 +73,13 @@ class Job:
         now: datetime,
         profile: Profile | None,
         earlier: dict[str, Profile] | None = None,
+        reasons_reference: Any = None,
     ) -> None:
         """`earlier` has the batches that keep a baseline other than `profile`."""
         self.monitor, self.now, self.profile, self.earlier = monitor, now, profile, earlier or {}
         self.parts = {part.name: part for part in parts}
         self.suite = UserSuite.of(monitor)
-        self.extras = _extras(monitor, parts)
+        self.extras = _extras(monitor, parts, reasons_reference)
         self.wants = self._summariser(None).wants
         if self.suite:
             named = self.suite.columns or (column_names(parts[-1]) if parts else [])
@@ -138,6 +138,7 @@ class Job:
             baseline_id=profile.id if profile else None,
             unreadable=list(unreadable),
             suite=self._run_suite(gathered.suite_rows),
+            reasons_reference=next((extra.judge.reference for extra in self.extras), None),
         )
 
     def file_hash(self, name: str) -> str | None:
@@ -185,9 +186,9 @@ def joined_parts(monitor: Monitor) -> dict[str, list[Part]]:
     return {"labels": label_parts(monitor), "demographics": demographics}
 
 
-def _extras(monitor: Monitor, parts: Sequence[Part]) -> Sequence[Extra]:
+def _extras(monitor: Monitor, parts: Sequence[Part], reference: Any) -> Sequence[Any]:
     if not (monitor.reasons and monitor.reasons.column and parts):
         return []
     from monitoring.conformance.withheld import extras
 
-    return extras(monitor, parts)
+    return extras(monitor, parts, reference)

@@ -31,6 +31,8 @@ class Reading:
     usual_rows: list[int] | None = None
     unreadable: list[str] = field(default_factory=list)
     suite: Gate | None = None
+    reasons_reference: Any = None
+    """The feature means that reasons were judged against, so that `verify` can use the same."""
 
     def context(self) -> dict[str, Any]:
         plain = {name: value for name, value in vars(self).items() if name != "counts"}

@@ -33,13 +33,21 @@ def wilson(count: ArrayLike, size: ArrayLike, z: float = Z95) -> Bounds:
 
 
 def difference_bounds(
-    first: ArrayLike, first_bounds: Bounds, second: ArrayLike, second_bounds: Bounds
+    first: ArrayLike,
+    first_bounds: Bounds,
+    second: ArrayLike,
+    second_bounds: Bounds,
+    correlation: float = 0,
 ) -> Bounds:
     """first - second, from each one's own interval. On Wilson's, this is Newcombe's method."""
     a, b = _floats(first, second)
+
+    def reach(one: Floats, other: Floats) -> Floats:
+        return np.asarray(np.sqrt(np.maximum(one**2 + other**2 - 2 * correlation * one * other, 0)))
+
     return (
-        a - b - np.hypot(a - first_bounds[0], second_bounds[1] - b),
-        a - b + np.hypot(first_bounds[1] - a, b - second_bounds[0]),
+        a - b - reach(a - first_bounds[0], second_bounds[1] - b),
+        a - b + reach(first_bounds[1] - a, b - second_bounds[0]),
     )
 
 

@@ -95,7 +95,7 @@ def build_profile(monitor: Monitor, chunks: Iterable[pa.Table], now: datetime) -
         sizes = {key: seen.total() for key, seen in zip(coded.keys, coded.spellings, strict=True)}
         if ranked := sorted(sizes, key=lambda key: (-sizes[key], key)):
             scales.categories[alias] = ranked[:MAX_NAMED] + [POOLED] * (len(ranked) > MAX_NAMED)
-    summariser = Summariser(monitor, now, scales, lenient=True)
+    summariser = Summariser(monitor, now, scales, allow_absent=True, lenient=True)
     counts = summariser.finish(summariser.summarise([table]))
     scales.ladders = ladders
     return Profile(counts, scales)

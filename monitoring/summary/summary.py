@@ -63,8 +63,10 @@ class Summariser:
     now: datetime
     scales: Scales = field(default_factory=Scales)
     extras: Sequence[Extra] = ()
+    allow_absent: bool = False
+    """Counts what it can where a column is absent, instead of leaving those rows out."""
     lenient: bool = False
-    """For a baseline, which may lack any column."""
+    """For a baseline, whose rows need no time, decision or unique id."""
 
     @cached_property
     def wants(self) -> dict[str, Want]:
@@ -99,7 +101,7 @@ class Summariser:
         absent = roles.wants(self.monitor).keys() - set(chunk.column_names)
         for alias in absent:
             counts.columns.setdefault(alias, Counter())["absent"] = 1
-        if absent and not self.lenient:
+        if absent and not self.allow_absent:
             counts.rows.update({"read": chunk.num_rows, "left_out:schema": chunk.num_rows})
             return
         rows = screen(self.monitor, chunk, counts, summary.strays, self.lenient)

@@ -1,6 +1,8 @@
 """`fairwatch run`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,15 +14,14 @@ if TYPE_CHECKING:
     from monitoring.config.monitor import Monitor
     from monitoring.config.workspace import Workspace
 
-_MOST_ROWS = 15
-
 
 def run(
     monitor: options.MonitorOption = None,
-    first: Annotated[
-        str | None, typer.Option("--from", help="Read batches from here again, changed or not.")
-    ] = None,
-    last: Annotated[str | None, typer.Option("--to", help="Likewise, up to here.")] = None,
+    first: options.FromOption = None,
+    last: options.ToOption = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Read the batches even if their inputs look unchanged.")
+    ] = False,
     dagster: Annotated[bool, typer.Option("--dagster", help="Record the runs in Dagster.")] = False,
     scheduler: options.SchedulerOption = None,
     workspace: options.WorkspaceOption = None,
@@ -28,37 +29,39 @@ def run(
 ) -> None:
     """Process each new or changed batch, update incidents and send alerts."""
     from monitoring.cli.output import print_json, progress
+    from monitoring.cli.status_text import print_run
     from monitoring.pipeline import Pipeline
     from monitoring.status import revision_marks, run_result
-    from monitoring.store.database import StoreError, open_store
+    from monitoring.store.database import open_store
 
+    if dagster and (first or last) and not again:
+        raise InputError("`--dagster` takes no range", fix="Start a backfill from Dagster's UI.")
     place = options.open_workspace(workspace)
     monitors, errors = _runnable(place, monitor)
-    results = []
     with open_store(place, create=bool(monitors)) as store, progress() as step:
         pipeline = Pipeline(place, store, progress=step, scheduler=scheduler)
-        marks = revision_marks(store)
+        marks, done = revision_marks(store), []
         for loaded in monitors:
-            again = loaded.calendar.span(first, last) or None
-            try:
+            with _noting(errors):
+                span = loaded.calendar.span(first, last)
                 if dagster:
-                    pipeline.scan(loaded, again)
-                    _in_dagster(place, loaded, step)
+                    pipeline.scan(loaded, span if again else None)
                 else:
-                    pipeline.run(loaded, again)
-            except StoreError:
-                raise
-            except InputError as error:  # one broken monitor does not stop the others
-                errors.append(error)
-            else:
-                results.append(run_result(store, loaded.name, marks.get(loaded.name, 0)))
+                    pipeline.run(loaded, span, again)
+                done.append(loaded)
+        if dagster and done:
+            from monitoring.cli.launch.runs import run_in_dagster
+
+            with _noting(errors):
+                run_in_dagster(place, done, step)
+        results = [run_result(store, m.name, marks.get(m.name, 0)) for m in done]
     if form is Format.TEXT:
         for result in results:
-            _print(result)
+            print_run(result)
     elif results:
         print_json(results)
     if errors:
-        raise InputError.of(problem for error in errors for problem in error.problems)
+        raise InputError.of(dict.fromkeys(problem for e in errors for problem in e.problems))
 
 
 def _runnable(place: "Workspace", name: str | None) -> tuple[list["Monitor"], list[InputError]]:
@@ -75,31 +78,13 @@ def _runnable(place: "Workspace", name: str | None) -> tuple[list["Monitor"], li
     return [monitor for monitor in loaded if monitor.name not in broken], list(broken.values())
 
 
-def _in_dagster(place: "Workspace", monitor: "Monitor", step: Any) -> None:
-    raise InputError("not available")
-
-
-def _print(result: dict[str, Any]) -> None:
-    from monitoring.cli.output import print_table, say
-    from monitoring.cli.report_text import styled
-    from monitoring.findings.wording import verdict
-
-    batches, incidents = result["batches"], result["open_incidents"]
-    done = (
-        f"{len(batches):,} batch{'es' * (len(batches) != 1)} recorded" if batches else "nothing new"
-    )
-    still_open = f"{len(incidents) or 'no'} incident{'s' * (len(incidents) != 1)} open"
-    say(f"{result['monitor']}: {done}, {still_open}.", "bold")
-    for incident in incidents:
-        say(f"  {incident['id']} ({incident['severity']}): {incident['summary']}")
-    for notice in (*result["problems"], *result["notices"]):
-        say(f"  {notice}", "yellow")
-    rows = [
-        (b["batch"], b["revision"], f"{b['rows']:,}", styled(verdict(b["status"], b["evidence"])))
-        for b in batches[-_MOST_ROWS:]
-    ]
-    title = f"The newest {_MOST_ROWS}" if len(batches) > _MOST_ROWS else ""
-    print_table(title, ["Batch", "Revision", "Rows", "Verdict"], rows)
+@contextmanager
+def _noting(errors: list[InputError]) -> Iterator[None]:
+    """One broken monitor does not stop the others."""
+    try:
+        yield
+    except InputError as error:
+        errors.append(error)
 
 
 def register(app: typer.Typer) -> None:

@@ -1,0 +1,1 @@
+"""Fairwatch beside the tools that people use today, on one workload: `make bench`."""

@@ -1,0 +1,71 @@
+"""Times every contender in one run, and checks that their figures agree with Fairwatch's."""
+
+import argparse
+import math
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.speed import workload
+from benchmarks.speed.timing import measure
+
+OWN = {
+    "Fairwatch": "ours:check",
+    "Bare Parquet read": "ours:bare_read",
+    "pandas and SciPy": "script:run",
+}
+PEERS = {
+    "Evidently and Fairlearn": (
+        "evidently_and_fairlearn",
+        ["evidently==0.7.23", "fairlearn==0.12.0", "pandas<3", "pyarrow"],
+    ),
+    "NannyML (drift only)": ("nannyml", ["nannyml==0.13.1", "statsmodels", "pyarrow"]),
+}
+
+
+def environment(name: str, requirements: list[str]) -> Path:
+    folder, uv = workload.WORK / name, [sys.executable, "-m", "uv", "--quiet"]
+    if not folder.exists():
+        subprocess.run([*uv, "venv", "--python", sys.executable, folder], check=True)
+    python = folder / "bin" / "python"
+    subprocess.run([*uv, "pip", "install", "--python", python, *requirements], check=True)
+    return python
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--no-peers", action="store_true", help="leave out the two slow ones")
+    options = parser.parse_args()
+    files = [workload.parquet(options.rows, 1), workload.parquet(100_000, 0)]
+    small = [workload.parquet(5_000, 1), workload.parquet(5_000, 0)]
+    results = {name: measure(function, small, files, 3) for name, function in OWN.items()}
+    for name, (function, requirements) in {} if options.no_peers else PEERS.items():
+        print(f"Running {name}, which takes minutes", file=sys.stderr)
+        results[name] = measure(
+            f"peers:{function}", small, files, 1, environment(function, requirements)
+        )
+
+    ours, differing = results["Fairwatch"], []
+    print(f"{options.rows:,} rows, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    print("| | CPU s | Wall s | Peak MB | CPU, times Fairwatch's | Figures that agree |")
+    print("|---|---:|---:|---:|---:|---:|")
+    for name, result in results.items():
+        figures = result["figures"]
+        wrong = [
+            f"{name}: {key} is {value}, against {ours['figures'][key]}"
+            for key, value in figures.items()
+            if not math.isclose(value, ours["figures"][key], rel_tol=1e-6, abs_tol=1e-9)
+        ]
+        differing += wrong
+        agreement = "" if result is ours else f"{len(figures) - len(wrong):,} of {len(figures):,}"
+        print(
+            f"| {name} | {result['cpu']:.2f} | {result['wall']:.2f} | {result['peak_mb']:,.0f} "
+            f"| {result['cpu'] / ours['cpu']:.1f} | {agreement} |"
+        )
+    sys.exit("\n".join(differing[:20]) or 0)
+
+
+main()

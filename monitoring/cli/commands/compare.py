@@ -1,0 +1,89 @@
+"""`fairwatch compare`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from monitoring.cli import options
+from monitoring.cli.options import Exit, Format, Panel
+
+
+def compare(
+    versions: Annotated[
+        list[str] | None,
+        typer.Argument(help="Two model versions. Default: the shadow model, else the only two."),
+    ] = None,
+    monitor: options.MonitorOption = None,
+    data: Annotated[str | None, typer.Option(help="Rows to use instead of the source.")] = None,
+    first: options.FromOption = None,
+    last: options.ToOption = None,
+    workspace: options.WorkspaceOption = None,
+    form: options.FormatOption = Format.TEXT,
+) -> None:
+    """Set two model versions, or the live model and its shadow, side by side."""
+    from monitoring.cli.output import print_json, progress
+    from monitoring.cli.report_text import print_report
+    from monitoring.clock import system_clock
+    from monitoring.findings import versus
+    from monitoring.intake.whole import read_whole, report_on
+    from monitoring.sources.parts import data_parts
+
+    _, loaded = options.open_monitor(workspace, monitor)
+    loaded = loaded.model_copy(update={"baseline": None})
+    parts, span = (
+        data_parts(data, loaded.source) if data else None,
+        loaded.calendar.span(first, last),
+    )
+    with progress() as step:
+        reading, _ = read_whole(loaded, system_clock(), parts, span=span, progress=step)
+        report = report_on(loaded, reading, None)
+    if report.status == "blocked":
+        print_report(report, form)
+        raise typer.Exit(Exit.NOT_RULED)
+    picked = versus.pick_versions(loaded, reading.counts, versions or [])
+    result = versus.compare(loaded, reading.counts, picked)
+    result["provisional"] = bool(reading.counts.column("label")["immature"])
+    (print_json if form is Format.JSON else _print)(result)
+    if not result["differences"]:
+        raise typer.Exit(Exit.NOT_RULED)
+
+
+def _differs(entry: dict[str, Any]) -> bool:
+    return (
+        entry["low"] is not None and entry["high"] is not None and entry["low"] * entry["high"] > 0
+    )
+
+
+def _print(result: dict[str, Any]) -> None:
+    from monitoring.cli.output import print_table, say
+    from monitoring.config.metrics import METRICS
+    from monitoring.findings.finding import Finding
+    from monitoring.findings.wording import figure, group_name
+
+    first, second, entries = result["first"], result["second"], result["differences"]
+    say(
+        f"{second['name']} ({second['rows']:,} decisions) differs from {first['name']} "
+        f"({first['rows']:,}) in {sum(map(_differs, entries))} of {len(entries)} figures.",
+        "bold",
+    )
+    say(
+        "A figure differs when its 95% interval leaves out zero; one in twenty will by chance.",
+        "dim",
+    )
+    if not result["paired"]:
+        say("The versions saw different people, which can explain a difference too.", "dim")
+    if result["provisional"]:
+        say("Some outcomes have not matured, so error rates are provisional.", "yellow")
+    for metric, feature in dict.fromkeys((e["metric"], e["feature"]) for e in entries):
+        rows = []
+        for entry in (e for e in entries if (e["metric"], e["feature"]) == (metric, feature)):
+            keys = ("first", "second", "difference", "low", "high")
+            a, b, change, low, high = (figure(Finding(metric), entry[key]) for key in keys)
+            mark = "differs" * _differs(entry)
+            rows.append((group_name(entry["group"]), a, b, f"{change} ({low} to {high})", mark))
+        title = f"{feature or metric}: {METRICS[metric].words}"
+        print_table(title, ["Who", first["name"], second["name"], "Difference", ""], rows)
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=Panel.INVESTIGATE)(compare)

@@ -1,0 +1,123 @@
+"""Finds every problem that a workspace's files and a sample of its sources can show."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+
+from monitoring.clock import system_clock
+from monitoring.config.monitor import Monitor
+from monitoring.config.workspace import Workspace
+from monitoring.conformance.conform import problems as duty_problems
+from monitoring.errors import InputError, Problem, suggest
+from monitoring.gates.builtin import run_gates
+from monitoring.gates.measurements import Subject
+from monitoring.gates.user_suite import UserSuite
+from monitoring.intake.baseline import BaselineRows
+from monitoring.intake.survey import require_runnable
+from monitoring.sources.headers import Names
+from monitoring.sources.log import log_wants, read_log
+from monitoring.sources.parts import Part, list_parts
+from monitoring.sources.reader import column_names
+from monitoring.store.database import open_store
+from monitoring.summary import roles
+from monitoring.summary.summary import Summariser
+
+SAMPLE_ROWS = 20_000
+_KEYS = {
+    "group": "groups.{}",
+    "feature": "features",
+    "stratum": "strata",
+    "measure": "measures.{}",
+    "requested_at": "columns.explanation.requested_at",
+    "answered_at": "columns.explanation.answered_at",
+    "labels_key": "labels",
+    "demographics_key": "demographics",
+}
+
+
+@dataclass
+class Validation:
+    monitors: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    @contextmanager
+    def noting(self, found: list[Problem] | None = None) -> Iterator[None]:
+        """Keeps an error and carries on with the next check."""
+        try:
+            yield
+        except InputError as error:
+            found = self.problems if found is None else found
+            found += [problem for problem in error.problems if problem not in found]
+
+
+def validate(workspace: Workspace, only: str | None = None) -> Validation:
+    result = Validation()
+    with result.noting():
+        open_store(workspace, create=False).close()
+    with result.noting():
+        names = [only] if only else list(workspace.monitor_files())
+        if not names:
+            raise workspace.no_monitors()
+        for name in names:
+            result.monitors.append(name)
+            with result.noting():
+                _validate_monitor(workspace.monitor(name), result)
+    return result
+
+
+def _validate_monitor(monitor: Monitor, result: Validation) -> None:
+    with result.noting(result.warnings):  # `check` works without what `run` needs
+        require_runnable(monitor)
+    with result.noting():
+        if suite := UserSuite.of(monitor):
+            suite.load()
+    with result.noting():
+        result.problems += duty_problems(monitor)
+    with result.noting():
+        if monitor.model:
+            from monitoring.probes.access.predictor import open_model
+
+            with open_model(monitor):
+                pass
+    with result.noting():
+        if monitor.baseline and monitor.baseline.located:
+            _baseline(monitor, result)
+    for side in filter(None, (monitor.labels, monitor.demographics)):
+        with result.noting():
+            list_parts(side, missing_ok=side is monitor.labels)
+    if monitor.source.located:
+        parts = list_parts(monitor.source)
+        for part in {part.name: part for part in (parts[-1], parts[0])}.values():
+            with result.noting():
+                _sample(monitor, part, result)
+
+
+def _absent(monitor: Monitor, part: Part, aliases: Sequence[str]) -> list[Problem]:
+    header, wants = column_names(part), log_wants(monitor, roles.wants(monitor))
+    names, found = Names(header, part.name), {}
+    for alias, want in wants.items():
+        if alias.startswith(tuple(aliases)) and names.find(want.column) is None:
+            role, _, name = alias.partition(":")
+            key = _KEYS.get(role, f"columns.{role}").format(name)
+            message = f"{part.name} has no column `{want.column}`"
+            found.setdefault(want.column, monitor.error(key, message, suggest(want.column, header)))
+    return [error.problems[0] for error in found.values()]
+
+
+def _baseline(monitor: Monitor, result: Validation) -> None:
+    result.warnings += _absent(monitor, BaselineRows.of(monitor).parts[0], ["feature:", "score"])
+
+
+def _sample(monitor: Monitor, part: Part, result: Validation) -> None:
+    result.problems += _absent(monitor, part, [""])
+    summariser = Summariser(monitor, system_clock(), allow_absent=True)
+    chunks = read_log(monitor, summariser.wants, parts=[part], chunk_rows=SAMPLE_ROWS)
+    counts = summariser.finish(summariser.summarise(islice(chunks, 1)))
+    for tally in counts.columns.values():
+        del tally["absent"]  # said above, with the line of the monitor file
+    for gate in run_gates(monitor, [Subject(counts)])[0]:
+        if not gate.passed:
+            problem = Problem(gate.message, part.name, f"gate `{gate.name}`")
+            (result.problems if gate.blocks else result.warnings).append(problem)
