@@ -16,8 +16,9 @@ from monitoring.summary.counts import Counts, Scope, Series
 START = datetime(2021, 1, 4, tzinfo=UTC)
 RACES = {"a": 0.55, "b": 0.18, "c": 0.14, "d": 0.07, "e": 0.04, "f": 0.02}
 HARMED = "c"
-# The chance of a good outcome after a favorable decision, and after an unfavorable one.
-_GOOD_IF_FAVORED, _GOOD_IF_REFUSED = 0.8, 0.3
+# The chance of a good outcome after a favorable decision, and after an unfavorable one. At the
+# default rate the TPR is then 0.5, so a ratio of 0.80 puts the TPR gap at its tolerance as well.
+_GOOD_IF_FAVORED, _GOOD_IF_REFUSED = 0.8, 8 / 15
 _DECILES = ndtri(np.linspace(0, 1, 11))
 
 Effect = Callable[[int, str, str], float]

@@ -77,7 +77,7 @@ class Desk:
     def note(self, name: str, text: str, remediation: bool = False) -> Incident:
         event, text = "remediation" if remediation else "note", _needed(text, "note")
         with self._incident(name) as (books, incident):
-            books.log(incident, event, text, actor=self.actor)
+            books.log(incident, event, text, actor=_needed(self.actor, "name"))
             return incident
 
     def _log(

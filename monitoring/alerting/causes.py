@@ -77,6 +77,15 @@ def _widened(scopes: list[Scope], wider: Scope) -> list[Scope]:
     return [scope for index, scope in enumerate(replaced) if scope not in replaced[:index]]
 
 
+def seen_from(case: Case, breach: Breach) -> Breach:
+    """A gap with no worse end, turned so that it is about the incident's own people."""
+    symptom, other = breach.symptom, _other_end(breach.signal, breach.symptom)
+    if not other or in_scope(case, symptom.scope) or not in_scope(case, other):
+        return breach
+    group, below = symptom.reference or (), not symptom.below
+    return breach._replace(symptom=Symptom(*breach.signal.name, group, symptom.group, below))
+
+
 def _other_end(signal: Signal | None, symptom: Symptom) -> Scope | None:
     """A gap with no better or worse end is about both of its groups."""
     if isinstance(signal, GroupSignal) and signal.harmed == "either" and symptom.reference:

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitoring.alerting.history import History, Quantity, Totals
 from monitoring.alerting.signals import Hits, Signal
-from monitoring.findings.pairing import _histogram as histogram
+from monitoring.findings.pairing import histogram
 from monitoring.stats import divergence, intervals
 from monitoring.stats.sequential import Floats, Ints, running_totals
 from monitoring.stats.sequential_drift import binned_size, could_drift, drift_z, settled_z

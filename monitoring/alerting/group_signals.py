@@ -96,7 +96,13 @@ class GroupSignal(Signal):
         _, symptom, first, last, _ = breach
         everyone = self.totals.running[last + 1] - self.totals.running[first]
         other = np.broadcast_to(self.other(symptom, first, last, self.limit), everyone.shape)
-        return int((self.compare(everyone, other, symptom.below, self.limit) > LEANING).sum())
+        leaning = self.compare(everyone, other, symptom.below, self.limit) > LEANING
+        # Groups too small to lean by themselves may do so together, and then count as one.
+        quiet = ~leaning & [group != symptom.reference for group in self.totals.groups]
+        rest = everyone[quiet].sum(axis=0, keepdims=True)
+        return int(
+            leaning.sum() + (self.compare(rest, other[:1], symptom.below, self.limit)[0] > 0)
+        )
 
     def finding(self, symptom: Symptom, first: int, last: int) -> dict[str, Any]:
         measure = self.quantity.name.partition("measure:")[2]

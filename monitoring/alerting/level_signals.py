@@ -54,6 +54,9 @@ class LevelSignal(GroupSignal):
 class CalibrationSignal(LevelSignal):
     """A sample holds its rows, then each bin's rows, then each bin's scores less its outcomes."""
 
+    def level(self, own: Floats, limit: float) -> Floats:
+        return own
+
     def compare(self, own: Floats, other: Floats, below: bool, limit: float) -> Floats:
         error, bias, noise = _calibration_error(own)
         # Noise only ever adds to the error, so it counts against a breach but not for recovery.

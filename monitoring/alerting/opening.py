@@ -3,7 +3,7 @@
 from typing import Any
 
 from monitoring.alerting import explain, words
-from monitoring.alerting.causes import OUTPUTS, contains, in_scope, scopes_with
+from monitoring.alerting.causes import OUTPUTS, contains, in_scope, scopes_with, seen_from
 from monitoring.alerting.ledger import Ledger
 from monitoring.alerting.plan import Watchlist
 from monitoring.alerting.signals import Breach
@@ -66,7 +66,7 @@ class Opener:
             for incident, case in live:
                 if (scopes := self._scopes(breach, kind, incident)) is not None:
                     case.scopes = scopes
-                    self._join(incident, case, breach, kind)
+                    self._join(incident, case, seen_from(case, breach), kind)
                     return
             self._open(breach, kind, severity)
             return

@@ -13,7 +13,7 @@ from monitoring.stats.sequential import critical_value
 from monitoring.store.incidents_model import Case, Incident
 
 # How often a year an incident that sits exactly at its tolerance may be resolved by chance.
-_FALSE_RECOVERIES = 1.0
+_FALSE_RECOVERIES = 0.25
 # A restatement that keeps less than this share of a group's rows is missing data, not good news.
 _ROWS_KEPT = 0.9
 

@@ -52,7 +52,7 @@ def could_drift(metric: str, baseline: Floats, batch: Floats, limit: float, z: f
     if metric in _SCALE:
         pearson = (apart * apart / np.maximum(baseline + batch, 1)).sum(axis=-1)
         return pearson > (np.sqrt(np.count_nonzero(baseline, axis=-1)) + z) ** 2 / 2 * n * m
-    return np.abs(apart).sum(axis=-1) > 2 * limit * n * m + z * np.sqrt(n * m * (n + m))
+    return np.abs(apart).sum(axis=-1) > 2 * limit * n * m + (z - 0.1) * np.sqrt(n * m * (n + m))
 
 
 def binned_size(metric: str, baseline: Floats, batch: Floats) -> Floats:
