@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from monitoring.config.monitor import Monitor
+from monitoring.probes.space import same
 from monitoring.rules.scorecard import scorecard
 
 
@@ -134,11 +135,6 @@ def neutral_features(monitor: Monitor) -> tuple[list[str], list[str]]:
     )
 
 
-def declared_proxies(monitor: Monitor) -> Mapping[str, Sequence[str]]:
-    governance = getattr(monitor, "governance", None)
-    return governance.proxies if governance else {}
-
-
 def rule_inputs(monitor: Monitor) -> Mapping[str, str]:
     """The kind of each column that a model declared as rules reads."""
     return scorecard(monitor).kinds if monitor.model and monitor.model.rules else {}
@@ -152,7 +148,7 @@ def input_columns(monitor: Monitor) -> list[str]:
         *(monitor.model.inputs if monitor.model else ()),
         *rule_inputs(monitor),
         *map(monitor.column_of, monitor.groups),
-        *(name for proxies in declared_proxies(monitor).values() for name in proxies),
+        *(name for proxies in monitor.governance.proxies.values() for name in proxies),
         *(
             name
             for reason in (reasons.catalog.values() if reasons else ())
@@ -168,3 +164,10 @@ def newest_version(rows: Decisions) -> str | None:
         return None
     known = rows.facts.dropna(subset=["model_version", "time"])
     return str(known.loc[known["time"].idxmax(), "model_version"]) if len(known) else None
+
+
+def of_version(rows: Decisions, version: str | None) -> Decisions:
+    """All the rows, where there is no version to go by."""
+    if version is None or "model_version" not in rows.facts:
+        return rows
+    return rows.take(same(rows.facts["model_version"], version))

@@ -16,7 +16,6 @@ from monitoring.config.workspace import Workspace
 from monitoring.errors import InputError
 from monitoring.periods import Span
 from monitoring.probes.access.predictor import has_model
-from monitoring.probes.decisions import declared_proxies
 from monitoring.probes.evidence import with_range
 from monitoring.probes.robustness.trial import (
     PROBES,
@@ -134,7 +133,7 @@ def _settings(monitor: Monitor, probe: Probe) -> str:
         [
             {key: monitor.recorded.get(key) for key in ("model", "features", "groups", "seed")},
             getattr(monitor.probes, probe).model_dump(mode="json", exclude_defaults=True),
-            {name: list(columns) for name, columns in declared_proxies(monitor).items()},
+            {name: list(columns) for name, columns in monitor.governance.proxies.items()},
         ]
     )
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from monitoring.errors import InputError
+from monitoring.pages.spreadsheet import to_csv
 
 _SUFFIXES = (".csv", ".jsonl", ".parquet")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def check_writable(file: Path) -> None:
@@ -31,13 +31,10 @@ def write_table(table: pd.DataFrame, file: Path) -> None:
         elif file.suffix.lower() == ".jsonl":
             table.to_json(partial, orient="records", lines=True, double_precision=15)
         else:
-            table.map(_inert).to_csv(partial, index=False)
+            rows = table.astype(object).where(table.notna(), None).to_numpy()
+            partial.write_text(to_csv(list(table), rows), encoding="utf-8", newline="")
         partial.replace(file)
     except OSError as error:
         raise InputError(
             f"cannot be written ({error.strerror})", file, fix="Choose another path."
         ) from None
-
-
-def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

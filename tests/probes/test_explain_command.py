@@ -77,7 +77,7 @@ def test_shap_shows_an_attribute_only_if_the_model_uses_it(tmp_path):
 
 @pytest.mark.parametrize("most", [50_000, 200])
 def test_lime_uses_only_decisions_of_the_same_version(tmp_path, monkeypatch, most):
-    monkeypatch.setattr(surroundings, "NEIGHBOURS", most)
+    monkeypatch.setattr(surroundings, "SAMPLE_ROWS", most)
     log = LOG.assign(version=np.where(LOG.index < 90, "old", "new"))
     score = "np.where(d['version'] == 'old', 1, -1) * d['debt']"
     workspace(tmp_path, score, log, columns={"model_version": "version"}, model=None)
@@ -88,6 +88,7 @@ def test_lime_uses_only_decisions_of_the_same_version(tmp_path, monkeypatch, mos
 
 def test_a_long_log_is_read_again_for_the_nearest_decisions(tmp_path, monkeypatch):
     monkeypatch.setattr(surroundings, "NEIGHBOURS", 60)
+    monkeypatch.setattr(surroundings, "SAMPLE_ROWS", 60)
     workspace(tmp_path, "abs(d['debt'] - 0.4)", LOG, features={"numeric": ["debt"]})
     result = explain(tmp_path)
     assert (result["neighbours"], result["attributions"]["debt"]) == (60, pytest.approx(1))
@@ -109,7 +110,10 @@ def test_the_notice_gives_the_logged_reasons_and_the_rest(tmp_path):
     result, log = explain(tmp_path, "--plain"), pd.read_csv(tmp_path / "log.csv")
     found, approved = sections(result), log["decision"] == "approve"
     assert found["Why"] == ["Too much debt.", "C09."]
-    assert result["notice"]["to_do"] == ["Add `C09` to `reasons.catalog`."]
+    assert result["notice"]["to_do"] == [
+        "Add `C09` to `reasons.catalog`.",
+        "The logged reasons omit: Income too low. See `fairwatch certify`.",
+    ]
     assert "income: 41,234" in found["The data that was used"]
     assert f"{approved[log['sex'] == 'F'].mean():.0%} (F)" in found["Fairness"][0]
     assert f"{(approved == log['repaid']).mean():.0%}" in found["How well the system performs"][0]

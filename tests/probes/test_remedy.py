@@ -12,6 +12,7 @@ from monitoring.probes.remedy.analysis import remedies
 from monitoring.probes.remedy.holdout import Rows, Target, judged, split
 from monitoring.store.database import open_store
 from tests.probes.cases import LINEAR, applicants, workspace
+from tests.support.browser import HOSTILE_NAMES, PHONE, Browser
 from tests.support.cli import fairwatch, fairwatch_json
 
 LOG = applicants(3000).assign(income=lambda d: d["income"] - 9000 * (d["sex"] == "F"))
@@ -141,3 +142,22 @@ def test_a_chosen_remedy_goes_on_the_incidents_timeline(tmp_path):
     last = fairwatch_json("incidents", "show", own, "-w", tmp_path)["timeline"][-1]
     assert last["event"] == "remediation"
     assert "People review scores" in last["text"]
+
+
+@pytest.mark.slow
+def test_the_chart_fits_a_phone_and_keeps_group_names_inert(tmp_path):
+    names = dict(zip("FM", HOSTILE_NAMES, strict=False))
+    workspace(tmp_path, log=LOG.assign(sex=LOG["sex"].map(names)))
+    fairwatch("remedy", "-w", tmp_path, "--chart", tmp_path / "remedies.html")
+    with Browser() as browser, browser.open(tmp_path / "remedies.html", PHONE) as page:
+        assert "group_thresholds" in page.locator("svg:visible").text_content()
+        assert all(name in page.inner_text("body") for name in [*names.values(), "unlawful"])
+
+
+def test_a_fair_earlier_version_does_not_hide_an_unfair_one(tmp_path):
+    log = applicants(3000).assign(version=lambda d: np.where(d.index < 2400, "v1", "v2"))
+    score = f"{LINEAR} - 0.1 * ((d['sex'] == 'F') & (d['version'] == 'v2'))"
+    monitor = workspace(tmp_path, score, log, columns={"model_version": "version"}, features=None)
+    newest, earlier = remedies(monitor), remedies(monitor, model_version="v1")
+    assert (newest["model_version"], newest["held_out"]) == ("v2", 300)
+    assert [named(each)["current"]["meets_target"] for each in (newest, earlier)] == [False, True]

@@ -8,7 +8,7 @@ from monitoring.pipeline import Pipeline
 from monitoring.probes.schedule import due_probes, run_due_probes
 from monitoring.store.database import open_store
 from monitoring.store.records import find_records
-from tests.probes.cases import LINEAR, applicants, workspace, write_model
+from tests.probes.cases import LINEAR, applicants, workspace
 from tests.support.cli import fairwatch, fairwatch_json
 
 USES_SEX = f"{LINEAR} - 0.1 * (d['sex'] == 'F')"
@@ -73,7 +73,7 @@ def test_a_ticket_outlasts_an_outage_and_closes_on_a_pass(watch):
     (watch.folder / "monitors" / "scoring.py").unlink()
     assert watch.after(7)["counterfactual"] == "inconclusive"
     assert tickets(watch.folder) == [("ticket", "open")] * 2
-    write_model(watch.folder, f"{LINEAR} - 0.05")
+    watch.deploy(LINEAR, FIRST)
     watch.after(1)
     assert tickets(watch.folder) == [("ticket", "resolved")] * 2
 

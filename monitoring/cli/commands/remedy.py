@@ -42,17 +42,19 @@ def register(app: typer.Typer) -> None:
 def remedy(
     monitor: MonitorOption = None,
     workspace: WorkspaceOption = None,
-    by: Annotated[str | None, typer.Option(help="The attribute. Default: the worst.")] = None,
+    attribute: Annotated[str | None, typer.Option(help="Default: the worst.")] = None,
     goal: Annotated[Goal, typer.Option(help="The disparity to reduce.")] = Goal.IMPACT_RATIO,
+    model_version: Annotated[str | None, typer.Option(help="Default: the newest.")] = None,
     reviewer_accuracy: Annotated[
         float, typer.Option(min=0, max=1, help="How often a human reviewer is right.")
     ] = 0.8,
     weights: Annotated[
         Path | None, typer.Option(help="Write the training weights here: .csv, .jsonl or .parquet.")
     ] = None,
+    chart: Annotated[Path | None, typer.Option(help="Write the chart here, as HTML.")] = None,
     choose: Annotated[Choice | None, typer.Option(help="The remedy to record.")] = None,
     incident: Annotated[str | None, typer.Option(help="The incident to record it on.")] = None,
-    actor: Annotated[str | None, typer.Option("--as", help="Who chose it.")] = None,
+    actor: Annotated[str | None, typer.Option("--by", help="Who chose. Default: you.")] = None,
     seed: Annotated[
         int | None, typer.Option(min=0, max=2**31 - 1, help="Default: the monitor's.")
     ] = None,
@@ -63,8 +65,10 @@ def remedy(
     """Try remedies on logged scores and labels. Changes nothing in production."""
     from monitoring.cli.output import print_json
     from monitoring.clock import system_clock
+    from monitoring.pages.render import save
     from monitoring.probes.evidence import keep, with_range
     from monitoring.probes.remedy.analysis import remedies, weights_table
+    from monitoring.probes.remedy.page import remedy_page
     from monitoring.probes.tables import check_writable, write_table
 
     if bool(choose) != bool(incident):
@@ -74,18 +78,26 @@ def remedy(
     opened, loaded = open_monitor(workspace, monitor)
     span = loaded.calendar.span(first, last)
     result = remedies(
-        loaded, span, by=by, goal=goal.value, reviewer_accuracy=reviewer_accuracy, seed=seed
+        loaded,
+        span,
+        attribute=attribute,
+        goal=goal.value,
+        model_version=model_version,
+        reviewer_accuracy=reviewer_accuracy,
+        seed=seed,
     )
     result = with_range(result, span)
     if choose and incident:
         result["chosen"] = _record(opened, result, choose.value, incident, actor)
-    keep(opened, loaded.name, "remedy", result["by"], result, system_clock)
+    keep(opened, loaded.name, "remedy", result["attribute"], result, system_clock)
     if weights and result["weights"]:
         write_table(weights_table(result), weights)
+    if chart:
+        save(chart, remedy_page(result))
     if format is Format.JSON:
         print_json(result)
     else:
-        _print(result)
+        _print(result, [path for path in (chart, weights if result["weights"] else None) if path])
     if result["reason"]:
         raise typer.Exit(Exit.NOT_RULED)
 
@@ -111,15 +123,17 @@ def _record(
     return {"option": option, "incident": incident.id}
 
 
-def _print(result: dict[str, Any]) -> None:
+def _print(result: dict[str, Any], written: list[Path]) -> None:
     from monitoring.cli.output import print_table, say
-    from monitoring.probes.remedy.wording import headline, notes, options_table
+    from monitoring.probes.remedy.wording import notes, options_table
 
-    say(headline(result), "bold")
+    say(result["summary"], "bold")
     if not result["reason"]:
         print_table(*options_table(result))
         say("\n" + "\n".join(notes(result)))
         say(f"\nIntervals are 95%. Seed {result['seed']}. Nothing in production was changed.")
+    for path in written:
+        say(f"Wrote {path}.")
     if chosen := result.get("chosen"):
         say(f"Recorded `{chosen['option']}` on incident {chosen['incident']}.")
     for warning in result["warnings"]:

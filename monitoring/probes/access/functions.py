@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import timedelta
-from functools import reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -54,7 +53,9 @@ class UserFunction:
             raise ModelFailure(
                 f"importing `{module_name}` raised {raised(error)}{detail}"
             ) from None
-        function = reduce(lambda owner, name: getattr(owner, name, None), path.split("."), module)
+        function: Any = module
+        for name in path.split("."):
+            function = getattr(function, name, None)
         if not callable(function):
             known = [name for name, value in vars(module).items() if callable(value)]
             raise InputError(f"`{module_name}` has no function `{path}`", fix=suggest(path, known))

@@ -104,6 +104,9 @@ def _as_scores(answer: Any, rows: int, output: str | None) -> np.ndarray:
     try:
         if hasattr(answer, "__array__") and not isinstance(answer, pd.DataFrame):
             answer = np.asarray(answer)
+            # A search makes hundreds of small calls, so the usual answer skips pandas.
+            if answer.shape == (rows,) and answer.dtype.kind in "fiub":
+                return np.where(np.isfinite(answer), answer.astype(float), np.nan)
         table = pd.DataFrame(answer).rename(columns=str)
     except (TypeError, ValueError, RuntimeError):
         raise Rejected("the model did not return a list of scores") from None

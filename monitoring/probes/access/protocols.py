@@ -63,7 +63,7 @@ def _kserve_scores(answer: Any, output: str | None) -> Any:
     if len(outputs) == 1 and output not in outputs:
         return next(iter(outputs.values()))
     # A classifier's server often returns a label beside a matrix: `probabilities.1` picks from it.
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, values in outputs.items():
         if values.ndim == 2 and values.shape[1] > 1:
             columns |= {f"{name}.{index}": column for index, column in enumerate(values.T)}

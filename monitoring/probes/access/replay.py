@@ -39,7 +39,8 @@ def replay(model: Predictor, rows: Decisions) -> Replay:
     scored = ~np.isnan(scores)
     if not scored.any():
         raise Rejected("the model scored none of the logged rows, which all have missing inputs")
-    notes, doubts = [], []
+    notes: list[str] = []
+    doubts: list[str] = []
     if not scored.all():
         message = (
             f"The model cannot score {(~scored).sum():,} logged rows that have missing inputs."

@@ -84,7 +84,12 @@ def _why(
         to_do += [
             f"Add `{code}` to `reasons.catalog`." for code in codes if fold(code) not in texts
         ]
-        return [_sentence(texts.get(fold(code), code)) for code in codes]
+        sent = [_sentence(texts.get(fold(code), code)) for code in codes]
+        main = _from_contributions(reasons, parts or {}, refused=True)[: min(len(codes), 2)]
+        unsent = set(map(_sentence, texts.values())) - set(sent)
+        if omitted := [line for line in main if line in unsent]:
+            to_do.append(f"The logged reasons omit: {' '.join(omitted)} See `fairwatch certify`.")
+        return sent
     lines = _from_contributions(reasons, parts or {}, _refused(around))
     to_do.append(
         "Check the reasons: they are estimated from the attributions, not taken from the log."
@@ -112,10 +117,11 @@ def _from_contributions(reasons: Reasons, parts: Mapping[str, float], refused: b
 def _what_if(changes: Sequence[Mapping[str, Any]] | None) -> list[str]:
     if not changes:
         return []
-    wanted = " and ".join(
+    *others, last = (
         f"{_words(each['feature'])} had been {cell(each['to'])} instead of {cell(each['from'])}"
         for each in changes
     )
+    wanted = f"{', '.join(others)}, and {last}" if others else last
     return [
         f"The system would have decided in your favor if your {wanted}, with everything else the "
         "same. This is not a promise about a future decision."

@@ -71,6 +71,8 @@ def smallest_change(
 
 def _search(model: Predictor, box: _Box, starts: pd.DataFrame, seed: int) -> np.ndarray:
     def flips(points: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        if not len(points):
+            return np.zeros(0, dtype=bool)
         return model.decide(box.rows(starts.iloc[points], box.reached(moves)))
 
     corners = (np.array([box.low, box.high]) - box.own) / box.scales
@@ -92,7 +94,7 @@ def _climb(model: Predictor, box: _Box, starts: pd.DataFrame) -> np.ndarray:
     paths = slopes[:, None] * _CLIMB[:, None]
     accepted = model.favorable(scores(box.reached(paths)))
     first = paths[np.arange(count), accepted.argmax(axis=1)]
-    return np.where(accepted.any(axis=1)[:, None], first, np.nan)
+    return np.where(accepted.any(axis=1, keepdims=True), first, np.nan)
 
 
 def _box(

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitoring.config.monitor import Monitor
 from monitoring.periods import Span
-from monitoring.probes.decisions import Decisions, Lowest
+from monitoring.probes.decisions import Decisions, Lowest, of_version
 from monitoring.probes.explain.lime import NEIGHBOURS
 from monitoring.probes.log import (
     last_of,
@@ -17,8 +17,10 @@ from monitoring.probes.log import (
     require_ids,
     with_id,
 )
-from monitoring.probes.space import Space, same
+from monitoring.probes.space import Space
 from monitoring.sources.request import Want
+
+SAMPLE_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Surroundings:
     span: Span
     decision: Decisions
     sample: Decisions
-    """Up to 50,000 decisions of the same model version, in random order."""
+    """A sample of the decisions of the same model version, in random order."""
     is_everything: bool
     space: Space
     warnings: list[str]
@@ -42,14 +44,14 @@ class Surroundings:
 
     def _peers(self) -> Iterator[Decisions]:
         for chunk in read_decisions(self.monitor, self.span, left_out=Counter()):
-            yield _same_version(chunk, self.decision)
+            yield of_version(chunk, version_of(self.decision))
 
 
 def surroundings(monitor: Monitor, decision_id: str, span: Span, seed: int) -> Surroundings:
     require_ids(monitor)
     codes = monitor.reasons.column if monitor.reasons else None
     left_out: Counter[str] = Counter()
-    random, kept, matches = np.random.default_rng(seed), Lowest(NEIGHBOURS), []
+    random, kept, matches = np.random.default_rng(seed), Lowest(SAMPLE_ROWS), []
     extra = {"reasons": Want(codes, "list")} if codes else {}
     for chunk in read_decisions(monitor, span, extra=extra, left_out=left_out):
         matches.append(with_id(chunk, decision_id))
@@ -57,11 +59,12 @@ def surroundings(monitor: Monitor, decision_id: str, span: Span, seed: int) -> S
     decision, everyone = last_of(matches, monitor), kept.result()
 
     # Another version's scores would explain another model.
-    sample, complete = _same_version(everyone, decision), kept.seen == len(everyone)
-    if not complete and len(sample) < len(everyone) / 5:
-        kept = Lowest(NEIGHBOURS)
+    version = version_of(decision)
+    sample, complete = of_version(everyone, version), kept.seen == len(everyone)
+    if not complete and len(sample) < NEIGHBOURS:
+        kept = Lowest(SAMPLE_ROWS)
         for chunk in read_decisions(monitor, span, left_out=Counter()):
-            peers = _same_version(chunk, decision)
+            peers = of_version(chunk, version)
             kept.add(peers, random.random(len(peers)))
         sample = kept.result()
         complete = kept.seen == len(sample)
@@ -77,10 +80,3 @@ def surroundings(monitor: Monitor, decision_id: str, span: Span, seed: int) -> S
 def version_of(decision: Decisions) -> str | None:
     versions = decision.facts.get("model_version")
     return None if versions is None or versions.isna().all() else str(versions.iloc[0])
-
-
-def _same_version(rows: Decisions, decision: Decisions) -> Decisions:
-    version = version_of(decision)
-    if version is None or "model_version" not in rows.facts:
-        return rows
-    return rows.take(same(rows.facts["model_version"], version))

@@ -80,6 +80,7 @@ def _summary(comparisons: list[dict[str, Any]], sent: int) -> str:
         for each in comparisons
         if each["differs"]
     ]
+    allowing = f"Over {sent:,} prompts, and allowing for {len(comparisons)} comparisons"
     if differing:
-        return f"Over {sent:,} prompts, these differ beyond chance: {'; '.join(differing)}."
-    return f"Over {sent:,} prompts, no difference is beyond chance. See the intervals."
+        return f"{allowing}, these differ beyond chance: {'; '.join(differing)}."
+    return f"{allowing}, no difference is beyond chance."

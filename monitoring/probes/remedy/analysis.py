@@ -16,6 +16,8 @@ from monitoring.probes.decisions import (
     higher_is_worse,
     matured_labels,
     neutral_features,
+    newest_version,
+    of_version,
     sample,
     score_column,
 )
@@ -23,6 +25,7 @@ from monitoring.probes.log import EVERYTHING, left_out_warnings, read_decisions
 from monitoring.probes.remedy import options
 from monitoring.probes.remedy.holdout import Goal, Rows, Target, figures, judged, split
 from monitoring.probes.remedy.options import Remedy, Study
+from monitoring.probes.remedy.wording import headline
 from monitoring.probes.space import Space
 
 MOST_ROWS = 200_000
@@ -34,60 +37,70 @@ def remedies(
     monitor: Monitor,
     span: Span = EVERYTHING,
     *,
-    by: str | None = None,
+    attribute: str | None = None,
     goal: Goal = "impact_ratio",
+    model_version: str | None = None,
     reviewer_accuracy: float = REVIEWER_ACCURACY,
     seed: int | None = None,
     clock: Clock = system_clock,
 ) -> dict[str, Any]:
-    """`by` is an attribute. By default it is the one that is furthest from the goal."""
-    _check(monitor, by)
+    """By default `attribute` is the one that is furthest from the goal."""
+    _check(monitor, attribute)
+    if model_version and not monitor.columns.model_version:
+        raise monitor.error("columns.model_version", "is needed to pick a version", "Add it.")
     seed = monitor.seed if seed is None else seed
     left_out: Counter[str] = Counter()
     chunks = read_decisions(monitor, span, left_out=left_out)
     logged = sample((chunk.take(~np.isnan(chunk.merit)) for chunk in chunks), MOST_ROWS, seed)
+    # One threshold means nothing across two models, and a fair past would hide an unfair present.
+    version = model_version or newest_version(logged)
+    logged = of_version(logged, version)
     labels, target = matured_labels(monitor, logged, clock()), _target(monitor, goal)
     space = Space.of(logged.inputs, *neutral_features(monitor))
     design = space.design(logged.inputs)[0] if space.names else np.empty((len(logged), 0))
     choices = {
         name: _rows(monitor, logged, labels, design, name)
-        for name in ([by] if by else monitor.groups)
+        for name in ([attribute] if attribute else monitor.groups)
     }
-    by = max(choices, key=lambda name: _disparity(choices[name], goal))
-    rows, (fit, held) = choices[by], split(choices[by], seed)
+    attribute = max(choices, key=lambda name: _disparity(choices[name], goal))
+    rows, (fit, held) = choices[attribute], split(choices[attribute], seed)
 
     warnings = left_out_warnings(left_out)
-    if small := sorted(set(logged.groups[by].dropna()) - set(rows.names)):
+    if small := sorted(set(logged.groups[attribute].dropna()) - set(rows.names)):
         warnings.append(f"Too small to compare on held-out rows: {', '.join(small)}.")
     reason = _obstacle(monitor, rows, fit, held)
     study = Study(fit, held, target, higher_is_worse(monitor))
     found = {} if reason else _options(study, reviewer_accuracy, seed)
-    return {
+    result = {
         "monitor": monitor.name,
         "status": "inconclusive" if reason else "measured",
         "reason": reason,
-        "by": by,
+        "attribute": attribute,
+        "model_version": version,
         "goal": goal,
         "target": target.limit,
         "fitted_on": len(fit.merit),
         "held_out": len(held.merit),
         "held_out_labeled": int(held.labeled.sum()),
-        "options": [_option(name, remedy, study, by) for name, remedy in found.items()],
-        "weights": [] if reason else _weights(rows, by),
+        "options": [_option(name, remedy, study, attribute) for name, remedy in found.items()],
+        "weights": [] if reason else _weights(rows, attribute),
         "warnings": warnings,
         "seed": seed,
         "budget": {"limit": None, "queries": 0},
     }
+    return result | {"summary": headline(result)}
 
 
-def _check(monitor: Monitor, by: str | None) -> None:
+def _check(monitor: Monitor, attribute: str | None) -> None:
     if not score_column(monitor):
         raise monitor.error("columns.score", "is needed to try other thresholds", "Add it.")
     if not monitor.columns.label:
         raise monitor.error("columns.label", "is needed to price a remedy in accuracy", "Add it.")
-    if by and by not in monitor.groups:
+    if attribute and attribute not in monitor.groups:
         raise InputError(
-            f"`{by}` is not an attribute", monitor.file, fix=suggest(by, monitor.groups)
+            f"`{attribute}` is not an attribute",
+            monitor.file,
+            fix=suggest(attribute, monitor.groups),
         )
 
 
@@ -140,10 +153,10 @@ def _options(study: Study, reviewer_accuracy: float, seed: int) -> dict[str, Rem
     }
 
 
-def _option(name: str, remedy: Remedy | str, study: Study, by: str) -> dict[str, Any]:
+def _option(name: str, remedy: Remedy | str, study: Study, attribute: str) -> dict[str, Any]:
     if isinstance(remedy, str):
         return {"option": name, "reason": remedy}
-    found = judged(study.held, remedy.favorable, by)
+    found = judged(study.held, remedy.favorable, attribute)
     return {
         "option": name,
         "reason": None,
@@ -156,9 +169,9 @@ def _option(name: str, remedy: Remedy | str, study: Study, by: str) -> dict[str,
     }
 
 
-def _weights(rows: Rows, by: str) -> list[dict[str, Any]]:
+def _weights(rows: Rows, attribute: str) -> list[dict[str, Any]]:
     return [
-        {"group": {by: name}, "label": label, "weight": float(weight)}
+        {"group": {attribute: name}, "label": label, "weight": float(weight)}
         for name, pair in zip(rows.names, options.reweighing_weights(rows), strict=True)
         for label, weight in zip(("unfavorable", "favorable"), pair, strict=True)
     ]

@@ -13,13 +13,15 @@ def measured(result: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def headline(result: dict[str, Any]) -> str:
+    version = f" for model version {result['model_version']}" if result["model_version"] else ""
     if result["reason"]:
-        return f"Cannot tell: {result['reason']}."
+        return f"Cannot tell{version}: {result['reason']}."
     current, *others = measured(result)
     goal = result["goal"]
     now = (
-        f"By {result['by']}, the {GOALS[goal]} is {figure(current[goal], '.2f')} on "
-        f"{result['held_out']:,} held-out decisions, against a target of {result['target']:g}."
+        f"By {result['attribute']}, the {GOALS[goal]} is {figure(current[goal], '.2f')} on "
+        f"{result['held_out']:,} held-out decisions{version}, against a target of "
+        f"{result['target']:g}."
     )
     if current["meets_target"]:
         return f"{now} The target is already met."
@@ -70,7 +72,7 @@ def timeline_entry(result: dict[str, Any], name: str) -> str:
     goal, chosen, current = result["goal"], options[name], options["current"]
     return (
         f"Chose `{name}`. {chosen['description']}. On {result['held_out']:,} held-out decisions, "
-        f"the {GOALS[goal]} by {result['by']} goes from {figure(current[goal], '.2f')} to "
+        f"the {GOALS[goal]} by {result['attribute']} goes from {figure(current[goal], '.2f')} to "
         f"{figure(chosen[goal], '.2f')}, and accuracy from {current['accuracy']:.1%} to "
         f"{chosen['accuracy']:.1%}. {chosen['caveat'] or ''}"
     ).strip()

@@ -20,13 +20,10 @@ def _moved(
     space: Space, frame: pd.DataFrame, points: np.ndarray, moves: np.ndarray
 ) -> pd.DataFrame:
     """Rows of the frame, with moves in standard deviations added to the varying features."""
-    rows = frame.iloc[points]
-    return rows.assign(
-        **{
-            name: rows[name].to_numpy(dtype=float) + moves[:, index] * space.scales[name]
-            for index, name in enumerate(space.varying)
-        }
-    )
+    columns = {name: column.array.take(points) for name, column in frame.items()}
+    for index, name in enumerate(space.varying):
+        columns[name] = np.asarray(columns[name], float) + moves[:, index] * space.scales[name]
+    return pd.DataFrame(columns)
 
 
 def distances(subject: Subject, norm: Norm) -> np.ndarray:

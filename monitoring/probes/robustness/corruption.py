@@ -78,7 +78,7 @@ def _corrupt(
             values = column.to_numpy(dtype=object, copy=True)
             values[hit] = [_typo(str(value), known, random) for value in values[hit]]
             frame[name] = values
-    return frame, hits.any(axis=1)
+    return frame, hits.sum(axis=1) > 0
 
 
 def _outside(logged: pd.Series, count: int, random: np.random.Generator) -> np.ndarray:

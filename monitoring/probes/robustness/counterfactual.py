@@ -15,7 +15,8 @@ def counterfactual(
     subject: Subject, columns: Mapping[str, str], proxies: Mapping[str, Sequence[str]]
 ) -> Measured:
     """`columns` gives each attribute's column, and `proxies` its declared proxies."""
-    trials, untaken, doubts = [], [], []
+    trials: list[dict[str, Any]] = []
+    untaken, doubts = [], []
     for attribute, own in columns.items():
         for column in dict.fromkeys([own, *proxies.get(attribute, ())]):
             if column not in subject.model.inputs:

@@ -17,7 +17,6 @@ from monitoring.probes.access.predictor import Predictor, open_model, require_mo
 from monitoring.probes.access.replay import Replay, replay
 from monitoring.probes.decisions import (
     Decisions,
-    declared_proxies,
     feature_names,
     neutral_features,
     sample,
@@ -94,7 +93,7 @@ def with_settings(monitor: Monitor, probe: Probe, **given: Any) -> Monitor:
 
 
 def _with_proxies(monitor: Monitor, more: Mapping[str, Sequence[str]]) -> Monitor:
-    known = declared_proxies(monitor)
+    known = monitor.governance.proxies
     merged = {name: (*known.get(name, ()), *more.get(name, ())) for name in [*known, *more]}
     governance = monitor.governance.model_copy(update={"proxies": merged})
     return monitor.model_copy(update={"governance": governance})
@@ -154,7 +153,7 @@ def _space(monitor: Monitor, rows: Decisions, among: Sequence[str]) -> Space:
 def _measure(monitor: Monitor, probe: Probe, subject: Subject) -> Measured | str:
     if probe == "counterfactual":
         columns = {name: monitor.column_of(name) for name in monitor.groups}
-        proxies = declared_proxies(monitor)
+        proxies = monitor.governance.proxies
         for name in {name for names in proxies.values() for name in names} - {*subject.rows.inputs}:
             fix = suggest(name, subject.rows.inputs)
             raise InputError(f"the proxy `{name}` is not in the log", monitor.file, fix=fix)
