@@ -78,9 +78,6 @@ def histogram(counts: Counts, series: Series) -> Tally:
     return counts.histograms.get(series) or Counter()
 
 
-_histogram = histogram
-
-
 def _category(alias: str, key: str, batch: Counts, baseline: Counts) -> str:
     if key == POOLED:
         return "(all others)"

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from monitoring.config.monitor import Monitor
 from monitoring.gates import expectations
 from monitoring.gates.gate import Gate
@@ -25,28 +23,23 @@ def _out_of_range(measurements: list[Measurement]) -> list[bool]:
 
     if not measurements:
         return []
-    rows: dict[str, list[int]] = {}
-    for index, measurement in enumerate(measurements):
-        rows.setdefault(measurement.quantity, []).append(index)
-    # One column per quantity, padded with nulls, which an expectation passes over.
-    frame = pd.DataFrame(
-        {
-            quantity: pd.Series([measurements[index].value for index in indices], dtype=float)
-            for quantity, indices in rows.items()
-        }
-    )
-    between = expectations.library().expectations.ExpectColumnValuesToBeBetween
-    suite = [between(column=q, min_value=RULES[q].least, max_value=RULES[q].most) for q in rows]
-    failed = np.zeros(len(measurements), dtype=bool)
-    results = expectations.validate(frame, suite, _WITH_POSITIONS)
-    for (quantity, indices), outcome in zip(rows.items(), results, strict=True):
+    # With each row's limits beside it, two expectations cover every gate. Each costs 50 ms.
+    rows = [(m.value, RULES[m.quantity].least, RULES[m.quantity].most) for m in measurements]
+    frame = pd.DataFrame(rows, columns=["value", "least", "most"], dtype=float)
+    at_least = expectations.library().expectations.ExpectColumnPairValuesAToBeGreaterThanB
+    suite = [
+        at_least(column_A="value", column_B="least", or_equal=True),
+        at_least(column_A="most", column_B="value", or_equal=True),
+    ]
+    failed: set[int] = set()
+    for outcome in expectations.validate(frame, suite, _WITH_POSITIONS):
         found = outcome.result
-        if expectations.raised(outcome) or (
-            found["element_count"] - found["missing_count"] != len(indices)
+        if expectations.raised(outcome) or found["element_count"] - found["missing_count"] != len(
+            rows
         ):
-            raise RuntimeError(f"Great Expectations did not check every value of `{quantity}`")
-        failed[[indices[position] for position in found["unexpected_index_list"]]] = True
-    return list(failed.tolist())
+            raise RuntimeError("Great Expectations did not check every measurement")
+        failed.update(found["unexpected_index_list"])
+    return [index in failed for index in range(len(rows))]
 
 
 def _verdicts(judged: list[tuple[Measurement, bool]]) -> list[Gate]:

@@ -1,5 +1,6 @@
 """The built-in gates: for each measured quantity, the range that it must stay in."""
 
+import sys
 from dataclasses import dataclass
 
 from monitoring.gates.gate import Level
@@ -10,8 +11,8 @@ class Rule:
     gate: str
     level: Level
     passed: str
-    least: float | None = None
-    most: float | None = None
+    least: float = 0
+    most: float = sys.float_info.max
 
 
 def _values(gate: str, passed: str) -> dict[str, Rule]:
@@ -25,7 +26,7 @@ def _values(gate: str, passed: str) -> dict[str, Rule]:
 _FEATURES = "Features and measures hold usable values."
 _JOINS = "The demographics matched the decisions."
 
-# By the column of the measurement table that each one is an expectation on.
+# By the quantity that each one limits.
 RULES: dict[str, Rule] = {
     "unreadable_files": Rule("readable", "block", "Every input could be read.", most=0),
     "absent_columns": Rule("schema", "block", "Every mapped column is present.", most=0),

@@ -1,0 +1,124 @@
+"""How cost grows: `python -m benchmarks.speed.scaling [CASE ...]`. Each line is a new process."""
+
+import argparse
+import io
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow.csv as csv
+import pyarrow.parquet as pq
+
+from benchmarks.speed import workload
+from benchmarks.speed.timing import measure
+
+SIZES = (1_000_000, 10_000_000)
+Runs = Iterator[tuple[str, list[Any]]]
+
+
+def _baseline() -> Path:
+    return workload.parquet(100_000, 0)
+
+
+def _batches(rows: int) -> Iterator[Any]:
+    return iter(pq.ParquetFile(workload.parquet(rows, 1)).iter_batches(250_000))
+
+
+def parquet() -> Runs:
+    for rows in SIZES:
+        yield f"{rows:,} rows", [workload.parquet(rows, 1), _baseline()]
+
+
+def text() -> Runs:
+    for rows in SIZES:
+        path, schema = workload.WORK / "log.csv", pq.read_schema(_baseline())
+        with csv.CSVWriter(path, schema) as writer:
+            for batch in _batches(rows):
+                writer.write(batch)
+        yield f"{rows:,} rows", [path, _baseline()]
+        path.unlink()
+
+
+def postgresql() -> Runs:
+    import psycopg
+
+    from tests.support.servers import Postgres
+
+    types = {"string": "text", "double": "float8", "int64": "bigint", "int8": "smallint"}
+    columns = ", ".join(f"{f.name} {types[str(f.type)]}" for f in pq.read_schema(_baseline()))
+    for rows in SIZES:
+        with Postgres() as server:
+            url = server.database()
+            with psycopg.connect(url.replace("+psycopg", "")) as db:
+                db.execute(f"CREATE UNLOGGED TABLE log ({columns})")
+                with db.cursor().copy("COPY log FROM STDIN (FORMAT csv)") as copy:
+                    for batch in _batches(rows):
+                        csv.write_csv(batch, block := io.BytesIO(), csv.WriteOptions(False))
+                        copy.write(block.getvalue())
+            monitor = workload.monitor() | {"source": {"url": url, "table": "log"}}
+            yield f"{rows:,} rows", [None, _baseline(), monitor]
+
+
+def joins() -> Runs:
+    """The log itself stands in for both side tables, so each is as long as it is."""
+    for rows in SIZES:
+        side = {"path": str(path := workload.parquet(rows, 1)), "key": "id"}
+        monitor = workload.monitor() | {"labels": side, "demographics": side}
+        yield f"{rows:,} rows", [path, _baseline(), monitor]
+
+
+def small_batch() -> Runs:
+    for rows in (10_000, 1_000_000):
+        arguments = [workload.parquet(1_000, 1), workload.parquet(rows, 0), None, True]
+        yield f"1,000 rows, cached baseline of {rows:,}", arguments
+
+
+def features() -> Runs:
+    for count in (20, 200):
+        files = [workload.parquet(rows, seed, count) for rows, seed in ((250_000, 1), (100_000, 0))]
+        yield f"250,000 rows, {count} numeric features", [*files, workload.monitor(count)]
+
+
+def groups() -> Runs:
+    for count in (10, 100):
+        files = [
+            workload.parquet(n, seed, races=count) for n, seed in ((SIZES[0], 1), (100_000, 0))
+        ]
+        yield f"{SIZES[0]:,} rows, {count} groups in one attribute", files
+
+
+def huge() -> Runs:
+    yield "50,000,000 rows", [path := workload.parquet(50_000_000, 1), _baseline()]
+    path.unlink()
+
+
+CASES: dict[str, Callable[[], Runs]] = {
+    case.__name__: case
+    for case in (parquet, text, postgresql, joins, small_batch, features, groups, huge)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"some of: {', '.join(CASES)}")
+    small = [workload.parquet(5_000, 1), workload.parquet(5_000, 0)]
+    print(
+        "| Case | Size | CPU s | Peak MB | CPU ratio | Memory ratio |\n|---|---|---:|---:|---:|---:|"
+    )
+    for name in parser.parse_args().cases or CASES:
+        first: dict[str, Any] = {}
+        for size, arguments in CASES[name]():
+            cached = name == "small_batch"
+            result = measure(
+                "ours:check", arguments if cached else small, arguments, 5 if cached else 1
+            )
+            ratios = [
+                f"{result[key] / first[key]:.2f}" if first else "" for key in ("cpu", "peak_mb")
+            ]
+            first = first or result
+            cells = [name, size, f"{result['cpu']:.2f}", f"{result['peak_mb']:,.0f}", *ratios]
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
