@@ -9,12 +9,16 @@ import typer
 from typer.core import TyperGroup
 
 from monitoring.cli import commands
-from monitoring.cli.options import Exit, WorkspaceOption
+from monitoring.cli.options import Exit, Panel, WorkspaceOption
 from monitoring.errors import InputError
 from monitoring.version import __version__
 
 
 class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        panels = {name: getattr(c, "rich_help_panel", None) for name, c in self.commands.items()}
+        return sorted(panels, key=lambda name: ([*Panel, panels[name]].index(panels[name]), name))
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)

@@ -84,12 +84,16 @@ def _category(alias: str, key: str, batch: Counts, baseline: Counts) -> str:
     return (batch if (alias, key) in batch.spellings else baseline).spelling(alias, key)
 
 
+def _short(edge: float) -> str:
+    return f"{edge:,.0f}" if 1000 <= abs(edge) < 1e9 else f"{edge:.4g}"
+
+
 def _ranges(edges: list[float]) -> list[str]:
     if not edges:
         return ["all"]
     names = []
     for low, high in pairwise([-np.inf, *edges]):
         above = np.nextafter(high, np.inf)
-        end = f"< {above:.4g}" if above in edges else f"≤ {high:.4g}"
-        names.append(f"= {high:.4g}" if np.nextafter(low, np.inf) == high else end)
-    return [*names, f"> {edges[-1]:.4g}"]
+        end = f"< {_short(above)}" if above in edges else f"≤ {_short(high)}"
+        names.append(f"= {_short(high)}" if np.nextafter(low, np.inf) == high else end)
+    return [*names, f"> {_short(edges[-1])}"]
