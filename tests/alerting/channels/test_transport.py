@@ -5,13 +5,14 @@ import pytest
 
 from monitoring.alerting.channels.message import NotDelivered
 from tests.alerting.channels.standins import alert, tell
-from tests.support.servers import Receiver, Reply, http
+from tests.support.servers import Receiver, Reply, http, wait_for
 
 
 def failure(reply, **channel):
-    with Receiver(reply) as hook, pytest.raises(NotDelivered) as raised:
-        tell(alert(), url=hook.url, **channel)
-    assert len(hook.requests) == 1
+    with Receiver(reply) as hook:
+        with pytest.raises(NotDelivered) as raised:
+            tell(alert(), url=hook.url, **channel)
+        assert len(wait_for(lambda: hook.requests)) == 1
     return raised.value
 
 
@@ -58,6 +59,7 @@ def test_no_secret_reaches_an_error_or_a_log(caplog, type_, scheme):
                 tell(alert(), type=type_, url=url, timeout="0.5s")
             assert "CANARY" not in str(raised.value)
             assert raised.value.__cause__ is None
+        wait_for(lambda: not hook.script)
         http.post(f"{hook.url}/unrelated")
     assert "CANARY" not in caplog.text
     assert "/unrelated" in caplog.text
