@@ -4,6 +4,7 @@ import io
 import threading
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
@@ -77,8 +78,8 @@ def is_narrow(axes: "Axes") -> bool:
 def legend(axes: "Axes", handles: Sequence[Any], names: Sequence[str]) -> None:
     """Under the chart, in as many columns as fit. Names may be users' text."""
     labels = [shorten(name, 36) for name in names]
-    widest = 42 + 7 * max(map(len, labels))
-    columns = max(1, int(axes.figure.bbox.width // widest))
+    widths = sorted((41 + 6.6 * len(label) for label in labels), reverse=True)
+    columns = max(1, sum(total <= axes.figure.bbox.width for total in accumulate(widths)))
     drawn = axes.figure.legend(
         handles,
         ["x"] * len(labels),  # Matplotlib may drop a label that starts with an underscore

@@ -56,6 +56,11 @@ class Table:
             for index in range(len(self.headers))
         ]
 
+    @property
+    def is_wordy(self) -> bool:
+        """A phone stacks the rows of such a table, since sentences cannot be read by scrolling."""
+        return any(row[0].tone or any(len(cell.text) > 60 for cell in row) for row in self.shown)
+
     def csv(self) -> str:
         return to_csv(self.headers, (list(map(_exported, row)) for row in self.rows))
 

@@ -27,7 +27,9 @@ def fleet_page(view: View) -> Page:
         screen |= standing.screen
     order = sorted(rows, key=lambda name: GRAVITY.index(verdicts[name].tone))
     headers = ["State", "Monitor", "Why", "Newest batch", "Lowest impact ratio"]
-    monitors = Table("Monitors", headers, [rows[name] for name in order], limit=_MOST_MONITORS)
+    monitors = Table(
+        "Monitors, the gravest first", headers, [rows[name] for name in order], limit=_MOST_MONITORS
+    )
     live = Counter(incident.severity for incident in unresolved if listing.is_live(incident))
     tones = Counter(verdict.tone for verdict in verdicts.values())
     suppressed = f"Groups under {view.suppress_under:,} people are suppressed."
@@ -38,7 +40,11 @@ def fleet_page(view: View) -> Page:
         verdict=_verdict({name: verdicts[name] for name in order}),
         made=view.made,
         tiles=[
-            ("Monitors", f"{len(rows):,}", f"{tones['good']:,} pass"),
+            (
+                "Monitors",
+                f"{len(rows):,}",
+                f"{tones['good'] + tones['info']:,} with nothing to act on",
+            ),
             ("Open pages", f"{live['page']:,}", "for somebody now"),
             ("Open tickets", f"{live['ticket']:,}", "for working hours"),
             ("Accepted", f"{len(unresolved) - live.total():,}", "known, and still there"),
@@ -62,16 +68,23 @@ def _verdict(verdicts: dict[str, Verdict]) -> Verdict:
     if worst.tone == "good":
         text = "Each has recent data, no unresolved incident, and a newest batch that passed."
         return Verdict("good", "every monitor passes", text)
+    if worst.tone == "info":
+        text = "Each monitor has recent data and no unresolved incident."
+        return Verdict(
+            "info", worst.title, f"{text} Some figures are past a threshold, which may be chance."
+        )
     alike = sum(verdict.tone == worst.tone for verdict in verdicts.values())
     wants = {"bad": "attention", "warn": "a look"}.get(worst.tone)
     state = f"need{'s' * (alike == 1)} {wants}" if wants else "cannot be ruled on"
-    title = f"{alike:,} of {plural(len(verdicts), 'monitor')} {state}"
+    title = (
+        f"{alike:,} of " * (alike < len(verdicts)) + f"{plural(len(verdicts), 'monitor')} {state}"
+    )
     return Verdict(worst.tone, title, f"`{name}`: {worst.title}. {worst.text}")
 
 
 def _row(view: View, standing: Standing) -> list[object]:
     name, verdict, revision = standing.name, standing.verdict, view.newest.get(standing.name)
-    others = [c.title for c in standing.concerns[1:] if c.tone != "good"]
+    others = [c.title for c in standing.concerns[1:] if c.tone not in ("good", "info")]
     lowest = lowest_ratio_tile(standing.newest) if standing.newest else []
     return [
         Cell(verdict.title, tone=verdict.tone),

@@ -56,13 +56,15 @@ def incident_page(view: View, incident_id: str) -> Page:
     summary = listing.summary(view, incident, own)
     # Notes and older entries may quote any single batch.
     strict = own | history.screen if history else own
-    explanation = [] if summary == WITHHELD else list(map(strict.text, incident.explanation))
+    lines = [line for line in incident.explanation if WITHHELD != summary != line]
+    explanation = list(dict.fromkeys(map(strict.text, lines)))
+    opened = f"{incident.opened_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
     title = f"{incident.state}{', escalated' * (incident.escalated and listing.is_live(incident))}"
     accepted = listing.acceptance(view, incident, own) if incident.state == "accepted" else ""
     return Page(
         kind=f"Incident {incident.id}",
         title=f"{rulings.sentence_case(incident.kind)} incident in {incident.monitor}",
-        subtitle=f"A {incident.severity}, opened {incident.opened_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC.",
+        subtitle=f"A {incident.severity}, opened {opened}.",
         verdict=Verdict(listing.tone(incident), title, summary),
         made=view.made,
         tiles=list(_tiles(incident, summary == WITHHELD)),

@@ -19,7 +19,7 @@ from monitoring.reports.sections import incidents as listing
 from monitoring.reports.sections.findings import concerns, findings_table
 from monitoring.reports.standing import Standing, headline, standing_of
 from monitoring.reports.stretch import stretch_of
-from monitoring.reports.tracks import psi_track, short_name
+from monitoring.reports.tracks import psi_track
 from monitoring.reports.view import View
 from monitoring.store import batches
 from monitoring.store.incidents_model import Incident
@@ -61,7 +61,7 @@ def _add_history(view: View, page: Page, standing: Standing, newest: Period) -> 
     first = batches.current_revisions(view.db, name, newest=_MOST_BATCHES)[0].period_start
     stretch = stretch_of(view, name, first.isoformat(), None)
     moved = {
-        drift.series_of(newest.monitor, f): f"{f.feature}, {short_name(f.group)}"
+        drift.series_of(newest.monitor, f): f"{f.feature}, {wording.group_name(f.group)}"
         for f in drift.first_per_feature(drift.ranked_drift(newest))[:_DRIFT_TRACKS]
     }
     history = read_history(view, stretch, moved)
@@ -84,7 +84,7 @@ def _add_history(view: View, page: Page, standing: Standing, newest: Period) -> 
         *trends.trends_section(view, history, incidents, screen, more),
         *page.sections,
         *_newest_section(view, newest),
-        *evidence.duties_section(view, [revision], screen),
+        *evidence.duties_section(view, [revision], screen, most=5),
         *evidence.evidence_section(view, standing.records, screen | history.screen),
         *section(
             "Batches",

@@ -126,7 +126,7 @@ def _page(view: View, period: Period, revisions: Sequence[Revision], verdict: Ve
     return Page(
         kind="",
         title="",
-        subtitle=" ".join(filter(None, [*about, f"Days are in {monitor.batch.timezone}."])),
+        subtitle=" ".join(filter(None, [*about, f"Times are in {monitor.batch.timezone}."])),
         verdict=verdict,
         made=view.made,
         also=other_sentences(period),
@@ -161,8 +161,12 @@ def _range_verdict(period: Period, stretch: Stretch) -> Verdict:
     # Pooling can dilute a short breach, and says nothing of the batches that it lacks.
     breached = [r.batch for r in stretch.usable if (r.status, r.evidence) == ("fail", "confirmed")]
     if breached:
-        title = f"{verdict.title} when pooled, with {plural(len(breached), 'batch', 'batches')} in breach"
-        return Verdict("warn", title, f"{verdict.text} In breach: {stretch.name(breached)}.")
+        title = (
+            f"{plural(len(breached), 'batch', 'batches')} in breach, but not the range as a whole"
+        )
+        return Verdict(
+            "warn", title, f"In breach: {stretch.name(breached)}. Pooled: {verdict.text}"
+        )
     if verdict.tone == "good" and (len(stretch.usable) < stretch.expected or stretch.other_cadence):
         measured = f"{len(stretch.usable):,} of {stretch.expected + len(stretch.other_cadence):,}"
         return Verdict("warn", f"pass on {measured} batches", verdict.text)

@@ -3,11 +3,12 @@
 from monitoring.config.metrics import METRICS
 from monitoring.findings import wording
 from monitoring.findings.finding import Finding
+from monitoring.findings.rates import RATIOS
 from monitoring.pages.tables import Cell, Tone
 
 KEY = (
-    "Lines are 95% intervals. ◆ marks a breach, confirmed by the evidence; △ a figure that is "
-    "past its threshold but may be chance, or is near it."
+    "Lines are 95% intervals. ◆ is a breach, confirmed by the evidence. △ is a warning, or past "
+    "the threshold but may be chance."
 )
 SIGNS: dict[str | None, str] = {"bad": "◆", "warn": "△"}
 
@@ -60,7 +61,8 @@ def metric_words(finding: Finding) -> str:
 def about(finding: Finding) -> str:
     """Whom a finding concerns."""
     if finding.highest:
-        text = f"{wording.group_name(finding.highest)} against {wording.group_name(finding.lowest)}"
+        high, low = map(wording.group_name, (finding.highest, finding.lowest))
+        text = f"{low} against {high}" if finding.metric in RATIOS else f"{high} above {low}"
     elif finding.group or not finding.by:
         text = wording.group_name(finding.group)
     else:

@@ -59,8 +59,9 @@ def standing_of(view: View, name: str) -> Standing:
 def headline(period: Period) -> str:
     """`wording.headline`, which must not read as a pass when the failures are suppressed."""
     if period.hidden_failures and not wording.failures(period.report):
-        return f"{plural(period.hidden_failures, 'figure')} past a threshold cannot be shown: see the note on suppressed groups."
-    return wording.headline(period.report)
+        hidden = plural(period.hidden_failures, "figure")
+        return f"{hidden} past a threshold cannot be shown, since small groups are suppressed."
+    return rulings.sentence_case(wording.headline(period.report))
 
 
 def _incidents(view: View, standing: Standing) -> Iterator[Verdict]:
@@ -101,7 +102,10 @@ def _results(view: View, standing: Standing) -> Iterator[Verdict]:
     report, screen = standing.newest.report, standing.screen
     tone = rulings.status_tone(report.status, report.evidence)
     title = wording.verdict(report.status, report.evidence)
-    yield Verdict(tone, title, f"Batch {report.batch}: {headline(standing.newest)}")
+    text = f"Batch {report.batch}: {headline(standing.newest)}"
+    if tone == "warn":  # small groups do this on most days, so it must not look like an alarm
+        tone, title, text = "info", "no confirmed breach", f"{text} That may be chance."
+    yield Verdict("unknown" if tone == "info" and report.reason else tone, title, text)
     duties = evidence.duties_of(view, view.newest[standing.name])
     if duties and duties["verdict"] == "violated":
         yield Verdict("bad", "duty violated", screen.text(duties["summary"]))

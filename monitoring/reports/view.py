@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -19,7 +20,7 @@ from monitoring.summary.profile import Profile
 # Enough of a recorded config to interpret counts. The rest may name secrets that are not set here.
 _KEYS_FOR_COUNTS = (
     "owner", "batch", "columns", "groups", "intersections", "strata", "features", "measures",
-    "thresholds", "min_group_size", "reasons", "seed",
+    "thresholds", "min_group_size", "reasons", "seed", "governance",
 )  # fmt: skip
 
 
@@ -39,6 +40,7 @@ class View:
     suppress_under: int = 0
     address: Callable[[str], str | None] = nowhere
     """From a path of `pages.links` to a link that works from this page, if there is one."""
+    _files: dict[str, Monitor | InputError] = field(default_factory=dict)
     _profiles: dict[tuple[str, str], Profile] = field(default_factory=dict)
 
     @cached_property
@@ -46,8 +48,12 @@ class View:
         return batches.newest_revisions(self.db)
 
     @cached_property
+    def _paths(self) -> dict[str, Path]:
+        return self.workspace.monitor_files()
+
+    @cached_property
     def names(self) -> list[str]:
-        return sorted(self.workspace.monitor_files().keys() | self.newest.keys())
+        return sorted(self._paths.keys() | self.newest.keys())
 
     @property
     def made(self) -> str:
@@ -57,11 +63,12 @@ class View:
         """The monitor as its file has it now, why that does not load, or None if it is gone."""
         if name not in self.names:
             raise NotFound(f"no monitor is named `{name}`", fix=suggest(name, self.names))
-        try:
-            file = self.workspace.monitor_files().get(name)
-            return load_monitor(file) if file else None
-        except InputError as error:
-            return error
+        if name in self._paths and name not in self._files:
+            try:
+                self._files[name] = load_monitor(self._paths[name])
+            except InputError as error:
+                self._files[name] = error
+        return self._files.get(name)
 
     def monitor_at(self, revision: Revision) -> Monitor:
         """The settings that a batch was counted under, whatever became of the file."""

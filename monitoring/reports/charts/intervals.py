@@ -37,6 +37,8 @@ def _draw(axes: "Axes", rows: list[Finding | str]) -> None:
     left, right = _scale(axes, list(valued.values()))
     for tone, (marker, color, face) in _MARKS.items():
         own = {y: f for y, f in valued.items() if _mark(f) == tone}
+        if not own:  # an empty line would still claim room in the layout
+            continue
         lows = [left if f.low is None else max(f.low, left) for f in own.values()]
         highs = [right if f.high is None else min(f.high, right) for f in own.values()]
         axes.hlines(list(own), lows, highs, color, linewidth=1.6)

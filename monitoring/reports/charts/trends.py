@@ -34,6 +34,7 @@ class Episode(NamedTuple):
     start: float
     end: float
     ongoing: bool
+    urgent: bool
 
 
 def trend_chart(
@@ -47,9 +48,10 @@ def trend_chart(
 ) -> Markup:
     def draw(axes: "Axes") -> None:
         places, lines = np.arange(len(history.steps)) + 0.5, []
+        band = 0.15 if len(tracks) < 3 else 0.07
         for track, color, marker, dash in zip(tracks, COLORS, MARKERS, DASHES, strict=False):
             value, low, high = track.points.T
-            axes.fill_between(places, low, high, color=color, alpha=0.13, linewidth=0)
+            axes.fill_between(places, low, high, color=color, alpha=band, linewidth=0)
             style = {"marker": marker, "ms": 4.5, "markevery": _marked(value), "linestyle": dash}
             lines += axes.plot(places, value, color=color, linewidth=1.4, **style)
             alone = _alone(value)
@@ -79,14 +81,16 @@ def timeline_chart(
             style = {"ms": size * (1.3 if marker == "X" else 1), "mfc": color, "mec": edge}
             axes.plot(places, [y] * len(places), marker, clip_on=False, **style)
         for y, episode in enumerate(episodes, len(seen)):
-            color = RED if episode.ongoing else charts.FAINT
+            color = (RED if episode.urgent else AMBER) if episode.ongoing else charts.FAINT
             width = max(episode.end - episode.start, len(states) / 200)
             axes.barh(y, width, 0.4, episode.start, color=color)
             if episode.ongoing:
                 axes.plot(len(states), y, ">", color=color, ms=11, mec="none", clip_on=False)
         if episodes:
             axes.axhline(len(seen) - 0.5, color=charts.FAINT, linewidth=0.8)
-        labels = [*seen, *(shorten(e.label, 17 if narrow else 40) for e in episodes)]
+        labels = seen + [
+            e.label.partition(":")[0] if narrow else shorten(e.label, 44) for e in episodes
+        ]
         axes.set_yticks(range(len(labels)), labels)
         axes.set_ylim(len(labels) - 0.4, -0.6)
         axes.grid(axis="y")
@@ -115,7 +119,8 @@ def _value_axis(axes: "Axes", tracks: Sequence[Track], limit: float | None, perc
         if np.isfinite(e).any()
     ]
     ends = [np.nanmin(value), np.nanmax(value), *typical, *([] if limit is None else [limit])]
-    margin = (max(ends) - min(ends)) * 0.12 or 0.05
+    ends += [0.0] * percent + [0.5] * (limit is not None and 0.5 < limit < 1)  # or noise fills it
+    margin = (max(ends) - min(ends)) * 0.08 or 0.05
     axes.set_ylim(
         min(ends) - margin if min(ends) < 0 else max(min(ends) - margin, 0), max(ends) + margin
     )

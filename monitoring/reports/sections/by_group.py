@@ -1,6 +1,7 @@
 """Charts and tables of figures group by group, kept to a size that a page can hold."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from monitoring.findings import wording
@@ -16,6 +17,13 @@ from monitoring.summary.counts import By
 
 _CHART_ROWS = 24
 _TABLE_ROWS = 30
+_GAP_OF = {
+    "fnr": "tpr_gap",
+    "fpr": "fpr_gap",
+    "ppv": "predictive_parity",
+    "override_up_rate": "override_up_gap",
+    "override_down_rate": "override_down_gap",
+}
 
 
 def notable(findings: Sequence[Finding], most: int) -> list[Member]:
@@ -54,6 +62,8 @@ def figures(
     for metric, own in found.items():
         shown = [finding for finding in own if member(finding.group or {}) in chosen]
         title, caption = titles[metric]
+        if metric in _GAP_OF and (marked := _with_gaps(period, shown, _GAP_OF[metric])) != shown:
+            shown, caption = marked, f"{caption} ◆ are the two ends of a gap in breach."
         if len(shown) < len(own):
             caption += f" The {len(shown)} that stand out of {len(own):,} groups."
         if _any_value(shown):
@@ -61,6 +71,16 @@ def figures(
                 caption += " Provisional: some outcomes have not matured."
             drawn.append(Figure(title, caption.strip(), partial(interval_chart, shown)))
     return drawn
+
+
+def _with_gaps(period: Period, findings: list[Finding], metric: str) -> list[Finding]:
+    """These rates have no threshold of their own, so the chart borrows the ruling on their gap."""
+    gaps = [gap for gap in period.findings(metric, period.monitor.groupings) if gap.is_breach]
+    ends = [group for gap in gaps for group in (gap.highest, gap.lowest)]
+    return [
+        replace(f, ruling="fail", evidence="confirmed") if f.group in ends and not f.ruling else f
+        for f in findings
+    ]
 
 
 def rates_table(
@@ -79,6 +99,7 @@ def rates_table(
         for name in dict.fromkeys(name for own in cells.values() for name in own)
     ]
     limit = min(_TABLE_ROWS, sum(len(period.counts.table(by)) for by in period.attributes))
+    limit *= len(cells) > 1  # a single column would only repeat the chart
     return Table(title, ["Group", *(columns[metric] for metric in cells)], rows, limit=limit)
 
 
@@ -89,7 +110,8 @@ def gaps_table(period: Period, title: str, metrics: Iterable[str]) -> Table:
         for finding in period.findings(metric, period.monitor.groupings)
         if finding.value is not None
     ]
-    found.sort(key=lambda finding: len(finding.by))
+    groupings = period.monitor.groupings
+    found.sort(key=lambda finding: groupings.index(finding.by))
     single = sum(len(finding.by) == 1 for finding in found)
     return findings_table(title, found, limit=min(single, _TABLE_ROWS) or len(found))
 

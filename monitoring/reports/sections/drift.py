@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 
 from monitoring.config.monitor import Monitor
 from monitoring.findings import wording
 from monitoring.findings.finding import Finding
 from monitoring.findings.pairing import feature_names, pairings
+from monitoring.pages.text import plural
 from monitoring.reports import rulings
 from monitoring.reports.charts.heat import Heat, heat_map
 from monitoring.reports.charts.shapes import distribution_chart
@@ -32,7 +32,8 @@ def drift_section(period: Period) -> list[Section]:
     if not (ranked and period.profile):
         return section("Drift", "", [table])
     table.empty = "No test of drift is past its threshold."
-    leading = first_per_feature(ranked)[:_DISTRIBUTIONS]
+    moved = len({finding.feature for finding in flagged if finding.is_breach})
+    leading = first_per_feature(ranked)[: _DISTRIBUTIONS if moved > 2 else 2]
     chosen = {series_of(period.monitor, finding): _caption(finding) for finding in leading}
     shapes = distributions(
         period.monitor, period.counts, period.profile, chosen, period.suppress_under
@@ -88,14 +89,13 @@ def distributions(
                 if series.attribute and series.group
                 else None
             )
-            pair = replace(pair, feature=feature_names(monitor)[series.alias])
-            title = f"`{pair.feature}` for {wording.group_name(group)}"
+            name = feature_names(monitor)[series.alias]
+            title = f"`{name}` for {wording.group_name(group)}"
             yield Figure(title, caption, partial(distribution_chart, pair, index))
 
 
 def _caption(finding: Finding) -> str:
-    said = f": {wording.ruling(finding)}" if finding.ruling else ""
-    return f"Share of rows in each bin. Stability index {finding.value:.2f}{said}."
+    return f"Share of rows in each bin. The stability index is {finding.value:.2f}."
 
 
 def _cell(finding: Finding) -> tuple[str | None, str]:
@@ -130,8 +130,8 @@ def _heat(period: Period, ranked: list[Finding]) -> Figure:
     }
     caption = (
         "Darker has moved more. ◆ marks a confirmed breach of any drift test, △ a warning or one "
-        "that may be chance. The most moved features and groups come first, as many as fit of "
-        f"{len(features):,} and {len(groups) - 1:,}."
+        f"that may be chance. Of {plural(len(features), 'column')} and "
+        f"{plural(len(groups) - 1, 'group')}, those that moved most are shown, as many as fit."
     )
     headings = [groups[name] for name in columns]
     draw = partial(heat_map, rows, headings, cells, row_height=26, wide=True)

@@ -23,7 +23,7 @@ _KINDS = {
 }
 _TONES: dict[Tone, tuple[str, ...]] = {
     "bad": ("fail", "breach", "violated", "rejected", "overdue", "high", "critical"),
-    "warn": ("conditional", "moderate", "elevated", "warn"),
+    "warn": ("conditional", "significant"),
     "good": ("pass", "satisfied", "approved", "current", "low"),
     "unknown": ("inconclusive",),
 }
@@ -38,7 +38,9 @@ def duties_of(view: View, revision: Revision) -> dict[str, Any] | None:
     return found.payload if found else None
 
 
-def duties_section(view: View, revisions: Sequence[Revision], screen: Screen) -> list[Section]:
+def duties_section(
+    view: View, revisions: Sequence[Revision], screen: Screen, most: int = 40
+) -> list[Section]:
     """Over several batches, each duty is shown as it stood in the latest of its worst batches."""
     results = [(r.batch, found) for r in revisions if (found := duties_of(view, r))]
     if not results:
@@ -62,8 +64,17 @@ def duties_section(view: View, revisions: Sequence[Revision], screen: Screen) ->
     batch, newest = results[-1]
     lead = f"Batch {batch}: {screen.text(duty_words.headline(newest))}"
     limits = dict.fromkeys(limit for _, result in results for limit in result["limits"])
-    table = Table("Legal duties", ["Verdict", "Duty", "What was found", "Strength"], rows)
-    blocks: list[Block] = [Notice(lead, tone_of(newest["verdict"])), table, *map(Notice, limits)]
+    table = Table(
+        "Duties, the gravest first",
+        ["Verdict", "Duty", "What was found", "Strength"],
+        rows,
+        limit=most,
+    )
+    blocks: list[Block] = [
+        Notice(lead, tone_of(newest["verdict"])),
+        table,
+        Notice(" ".join(limits)),
+    ]
     return section("Legal duties", "", blocks)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
+from monitoring.alerting import words
 from monitoring.config.monitor import Monitor
 from monitoring.errors import InputError
 from monitoring.findings import wording
@@ -15,6 +16,7 @@ from monitoring.reports.suppression import WITHHELD, Screen, small_among
 from monitoring.reports.view import View
 from monitoring.store.incidents_model import Incident
 
+_NAMED_BY_CAUSE = ("conformance", "probe", "governance")
 _STATES = ("open", "acknowledged", "accepted", "resolved")
 
 
@@ -45,7 +47,7 @@ def began(incident: Incident) -> str | None:
 
 def own_screen(view: View, incident: Incident) -> Screen:
     """The groups that are small in the incident's own evidence."""
-    found = incident.findings if incident.case else []
+    found = [*incident.findings, *filter(None, [incident.case.latest])] if incident.case else []
     sized = [(f["group"], f["n"]) for f in found]
     sized += [(f["reference"], f["reference_n"]) for f in found if f["reference"]]
     return small_among(sized, view.suppress_under)
@@ -57,8 +59,11 @@ def is_hidden(incident: Incident, screen: Screen) -> bool:
 
 
 def summary(view: View, incident: Incident, screen: Screen) -> str:
-    screen |= own_screen(view, incident)
-    return WITHHELD if is_hidden(incident, screen) else screen.text(incident.summary)
+    """While it lasts, with the figures from its onset to the newest batch."""
+    screen, case, text = screen | own_screen(view, incident), incident.case, incident.summary
+    if case and case.latest and case.latest["value"] is not None and not incident.is_resolved:
+        text = words.summary(case.primary, case.latest)
+    return WITHHELD if is_hidden(incident, screen) else screen.text(text)
 
 
 def during(
@@ -75,6 +80,8 @@ def episodes(
     found = []
     for incident in incidents:
         label = incident.kind
+        if incident.kind in _NAMED_BY_CAUSE and incident.cause:
+            label = f"{label}: {incident.cause.rpartition(':')[2].strip()}"
         if incident.case and summary(view, incident, screen) != WITHHELD:
             primary = incident.findings[0]
             subject = [
@@ -83,7 +90,7 @@ def episodes(
             ]
             label = f"{label}: {', '.join(filter(None, subject)) or 'all rows'}"
         start, end = map(history.place, _span(history.stretch.monitor, incident))
-        found.append(Episode(label, start, end, not incident.is_resolved))
+        found.append(Episode(label, start, end, not incident.is_resolved, tone(incident) == "bad"))
     return found
 
 
@@ -105,7 +112,7 @@ def incidents_table(
         for incident in gravest_first(incidents)
     ]
     headers = ["State", *["Monitor"] * fleet, "Kind", "What was found", "Since", "Id"]
-    return Table("Incidents", headers, rows, limit=25)
+    return Table("Incidents, the gravest first", headers, rows, limit=25)
 
 
 def acceptances(view: View, incidents: Iterable[Incident], screen: Screen) -> Iterator[Notice]:

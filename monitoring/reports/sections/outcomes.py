@@ -60,15 +60,16 @@ def _calibration(period: Period) -> Iterator[Figure]:
             for key, tally in period.counts.table(by).items()
         }
         groups = {}
-        for finding in sorted(found, key=lambda f: -(f.n or 0)):
+        largest = sorted(found, key=lambda f: -(f.n or 0))[:_CALIBRATED_GROUPS]
+        for finding in filter(largest.__contains__, found):
             bins = calibration_bins(tallies[member(finding.group or {})])
             if kept := [one for one in bins if one[0] >= least]:
                 groups[short_name(finding.group)] = kept
         caption = f"Scores on the dashed line are right. Bins under {least} people are left out."
-        if len(groups) > _CALIBRATED_GROUPS:
+        if len(found) > len(largest):
             caption += f" The {_CALIBRATED_GROUPS} largest groups."
-        if shown := dict(list(groups.items())[:_CALIBRATED_GROUPS]):
-            yield Figure(f"Calibration by {by[0]}", caption, partial(calibration_chart, shown))
+        if groups:
+            yield Figure(f"Calibration by {by[0]}", caption, partial(calibration_chart, groups))
 
 
 def oversight_section(period: Period) -> list[Section]:

@@ -35,7 +35,10 @@ def trends_section(
 ) -> list[Section]:
     monitor, ranked = history.stretch.monitor, listing.gravest_first(incidents)
     shown = [i for i in incidents if i in ranked[:_MOST_EPISODES]]
-    caption = "Each batch's verdict, then each incident from its onset. An arrow is unresolved."
+    caption = (
+        "Above the line, each batch's verdict. Below it, each incident: an arrow if unresolved."
+    )
+    caption = caption if incidents else "Each batch's verdict. There was no incident."
     if len(shown) < len(incidents):
         caption += f" The {len(shown)} gravest of {len(incidents):,} incidents."
     episodes = listing.episodes(view, history, shown, screen)
