@@ -56,10 +56,11 @@ def replay(monitor: Monitor, now: datetime, span: Span, progress: Progress = sil
 
 def _batches(monitor: Monitor, now: datetime, span: Span, progress: Progress) -> Iterator[Batch]:
     every, profile = read_history(monitor, now, progress=progress)
+    baseline = profile.counts if profile else None
     readings = [r for r in every if span.overlaps(*monitor.calendar.bounds(str(r.batch)))]
     for start in range(0, len(readings), _BATCHES_A_VALIDATION):
         progress("Running the gates", start, len(readings))
         some = readings[start : start + _BATCHES_A_VALIDATION]
         for reading, gates in zip(some, gates_for(monitor, some, lambda _: profile), strict=True):
             blocking = tuple(gate for gate in gates if gate.blocks)
-            yield Batch(str(reading.batch), reading.counts, blocking, profile and profile.counts)
+            yield Batch(str(reading.batch), reading.counts, blocking, baseline)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from monitoring.alerting.drift_signals import Histograms
 from monitoring.alerting.history import Batch, History
 from monitoring.config.monitor import Monitor
@@ -81,7 +79,7 @@ def _inputs(
             ).totals
             then, now = totals.of((group,), 0, first - 1), totals.of((group,), first, last)
             if drift_z("psi", then, now, _NOTICEABLE_PSI) > needed:
-                moved[name] = np.maximum(moved.get(name, 0), binned_size("psi", then, now))
+                moved[name] = max(moved.get(name, 0), float(binned_size("psi", then, now)))
     if not moved:
         return "No change in the group's inputs shows at that time."
     most = sorted(moved, key=lambda name: -moved[name])[:_NAMED]

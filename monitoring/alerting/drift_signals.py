@@ -143,7 +143,7 @@ class DriftSignal(BaselineSignal):
 
     def figures(self, symptom: Symptom, first: int, last: int) -> dict[str, Any]:
         baseline, pooled = self.sides(symptom, first, last)
-        found = {"feature": self.feature, "value": None, "low": None, "high": None}
+        found: dict[str, Any] = {"feature": self.feature, "value": None, "low": None, "high": None}
         if baseline.any() and pooled.any():
             bounds = _DRIFT_BOUNDS[self.metric]
             value = binned_size(self.metric, baseline, pooled)
@@ -199,9 +199,10 @@ class MeanDriftSignal(BaselineSignal):
 
     def figures(self, symptom: Symptom, first: int, last: int) -> dict[str, Any]:
         baseline, pooled = self.sides(symptom, first, last)
-        found = {"feature": self.feature, "value": None, "low": None, "high": None}
+        found: dict[str, Any] = {"feature": self.feature, "value": None, "low": None, "high": None}
         if baseline[0] and pooled[0]:
             high, low = sorted((pooled, baseline), key=lambda side: -float(mean(side)))
-            ends = intervals.welch(*([mean(s), variance(s), s[0]] for s in (high, low)))
+            moments = [[mean(side), variance(side), side[0]] for side in (high, low)]
+            ends = intervals.welch(moments[0], moments[1])
             found |= {"value": mean(high) - mean(low), "low": ends[0], "high": ends[1]}
         return found | {"n": int(pooled[0]), "reference_n": int(baseline[0])}

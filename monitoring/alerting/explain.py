@@ -45,8 +45,11 @@ def update(monitor: Monitor, incident: Incident, signal: Signal, last: int) -> N
     finding = signal.finding(symptom, first, last)
     if finding["value"] is None and incident.explanation:
         return
-    case.latest, figures = finding, words.summary(symptom, finding)
-    lines = [f"It began about {case.since}.", *([figures] if figures != incident.summary else [])]
+    case.latest, figures = finding, words.figures(symptom, finding)
+    lines = [
+        f"It began about {case.since}.",
+        *([figures] if figures not in incident.summary else []),
+    ]
     batches = [
         history.batches[at].counts
         for at in range(first, last + 1)

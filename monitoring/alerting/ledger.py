@@ -9,7 +9,7 @@ from monitoring.canonical import digest
 from monitoring.config.alerts import Severity
 from monitoring.store.incidents_model import Case, Entry, Incident, State
 
-_STATE_AFTER: dict[str, State] = {
+STATE_AFTER: dict[str, State] = {
     "opened": "open",
     "reopened": "open",
     "escalated": "open",
@@ -17,6 +17,7 @@ _STATE_AFTER: dict[str, State] = {
     "accepted": "accepted",
     "resolved": "resolved",
 }
+_STATE_AFTER = STATE_AFTER
 
 
 class Ledger:
@@ -63,8 +64,8 @@ class Ledger:
         self.entries.append(
             Entry(incident.id, incident.entries, self.now, event, text, batch, actor)
         )
-        if event in _STATE_AFTER:
-            incident.state, incident.untold = _STATE_AFTER[event], (event, incident.entries)
+        if event in STATE_AFTER:
+            incident.state, incident.untold = STATE_AFTER[event], (event, incident.entries)
         if event == "escalated":
             incident.escalated = True
         elif event == "reopened":

@@ -56,12 +56,17 @@ class Follower:
         if not (accepted := incident.acceptance) or accepted.floor is None:
             return
         starts = self.history.starts_after(accepted.after_batch, last)
-        z = signal.beyond(case.primary, starts, last, accepted.floor)
-        if z.max(initial=0) > signal.critical(last):
-            incident.findings[0] |= signal.finding(case.primary, int(starts[z.argmax()]), last)
-            incident.summary = words.summary(case.primary, incident.findings[0])
-            text = f"It is now worse than the accepted floor of {accepted.floor:g}."
-            self.ledger.log(incident, "reopened", text, self.history.keys[last])
+        # It also worsens when a group other than its reference pulls ahead.
+        rivals = (breach.symptom for breach in signal.breaches(last, case.primary.group))
+        for symptom in dict.fromkeys([case.primary, *rivals]):
+            z = signal.beyond(symptom, starts, last, accepted.floor)
+            if z.max(initial=0) > signal.critical(last):
+                case.symptoms[0] = symptom
+                incident.findings[0] |= signal.finding(symptom, int(starts[z.argmax()]), last)
+                incident.summary = words.summary(symptom, incident.findings[0])
+                text = f"It is now worse than the accepted floor of {accepted.floor:g}."
+                self.ledger.log(incident, "reopened", text, self.history.keys[last])
+                return
 
     def _resolve_if_recovered(
         self, incident: Incident, case: Case, signal: Signal, last: int
@@ -70,8 +75,8 @@ class Follower:
         for first in starts[signal.within(case.primary, starts, last) > self._needed].tolist():
             if not self._lingers(incident, case, first, last):
                 explain.update(self.monitor, incident, signal, max(first - 1, 0))
-                figures = words.summary(case.primary, signal.finding(case.primary, first, last))
-                text = f"Back within tolerance. {figures}"
+                figures = words.figures(case.primary, signal.finding(case.primary, first, last))
+                text = f"Back within tolerance. {figures}".strip()
                 self.ledger.log(incident, "resolved", text, self.history.keys[last])
                 return
 

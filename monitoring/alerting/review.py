@@ -55,9 +55,11 @@ def review(
         return [incident for incident in books.incidents if incident.id in touched]
 
 
-def load_history(db: Connection, monitor: Monitor, first: str, last: str | None = None) -> History:
-    """The batches from `first` to `last`, and those that their windows reach back to."""
-    calendar, horizon = monitor.calendar, HORIZON[monitor.calendar.every]
+def load_history(
+    db: Connection, monitor: Monitor, first: str, last: str | None = None, horizon: int = 0
+) -> History:
+    """The batches from `first` to `last`, and as far back as a window, or `horizon`, reaches."""
+    calendar, horizon = monitor.calendar, horizon or HORIZON[monitor.calendar.every]
     oldest = period_number(calendar, first) - horizon
     earlier = batches.current_revisions(db, monitor.name, last=first, newest=horizon + 1)
     reach = [r for r in _of_cadence(monitor, earlier) if period_number(calendar, r.batch) > oldest]

@@ -17,6 +17,8 @@ from monitoring.stats.sequential_groups import mean, variance
 _POWER = 0.8416
 _STEPS = np.linspace(0, 1, 201)
 _LARGEST_IN_DEVIATIONS = 5
+# How many batches show the present volume.
+_RECENT = {"hour": 168, "day": 28, "week": 8, "month": 6}
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,10 @@ class Sensitivity:
 
 
 def detectable_gaps(db: Connection, monitor: Monitor) -> list[Sensitivity]:
-    newest = newest_batch(db, monitor)
-    return sensitivities(monitor, load_history(db, monitor, newest)) if newest else []
+    if not (newest := newest_batch(db, monitor)):
+        return []
+    recent = load_history(db, monitor, newest, horizon=_RECENT[monitor.calendar.every])
+    return sensitivities(monitor, recent)
 
 
 def sensitivities(monitor: Monitor, history: History) -> list[Sensitivity]:
@@ -53,7 +57,9 @@ def _of_grouping(history: History, signals: list[PairSignal]) -> list[Sensitivit
     first, longest = int(history.starts[last, -1]), history.lengths[-1]
     pooled = signal.totals.running[last + 1] - signal.totals.running[first]
     present = np.flatnonzero(pooled[:, 0])
-    typical = pooled / (history.periods[last] - history.periods[first] + 1)
+    typical = pooled / (last - first + 1)
+    # A feed that rests on some days fills only part of a window.
+    filled = longest * (last - first + 1) / (history.periods[last] - history.periods[first] + 1)
     found = []
     for index in present.tolist():
         gaps: list[float | None] = [None, None]
@@ -62,7 +68,7 @@ def _of_grouping(history: History, signals: list[PairSignal]) -> list[Sensitivit
             own, other = typical[index], typical[rival]
             spread = float(variance(pooled[rival]))
             gaps = [
-                _smallest(signals, own * n, other * n, spread, len(present)) for n in (1, longest)
+                _smallest(signals, own * n, other * n, spread, len(present)) for n in (1, filled)
             ]
         name = history.name(signal.by, signal.totals.groups[index], first, last)
         level, rows = float(mean(pooled[rival])), round(float(typical[index, 0]), 1)

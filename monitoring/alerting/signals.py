@@ -155,7 +155,7 @@ class Signal(ABC):
             ends = ends[history.matured[ends]]
             ends = ends[[self.measurable(history.starts[last, -1], last) for last in ends]]
         if per_batch and len(ends):
-            hits = self.scan(ends, np.array([self.critical(last) for last in ends]))
+            hits = self.scan(ends, np.array([self.critical(last) for last in ends.tolist()]))
             order = np.lexsort((-hits.z.round(9), hits.group, hits.last))
             self._hits, groups = [column[order] for column in hits], self.totals.groups
             cells = (hits.last * len(groups) + hits.group)[order]

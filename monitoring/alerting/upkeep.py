@@ -43,7 +43,7 @@ def _last_sign_of_work(db: Connection, monitor: Monitor) -> datetime | None:
     """None unless a run is part of the way through, when the newest batch says little."""
     progress = table.load_progress(db, monitor.name)
     waiting = current_revisions(db, monitor.name, after_id=progress.revision_id if progress else 0)
-    moments = [progress and progress.catching_up_at, *(r.recorded_at for r in waiting)]
+    moments = [progress.catching_up_at if progress else None, *(r.recorded_at for r in waiting)]
     return max(filter(None, moments), default=None)
 
 

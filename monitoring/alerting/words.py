@@ -40,11 +40,21 @@ def period(first: str, last: str) -> str:
 
 
 def summary(symptom: Symptom, finding: dict[str, Any]) -> str:
+    """Of a breach."""
+    about = f" of {finding['feature']}" if finding["feature"] else ""
+    return figures(symptom, finding) or (
+        f"For {who(finding['group'], finding['n'])}, {symptom.metric}{about} is beyond its "
+        f"limit of {finding['threshold']:g} {period(finding['first_batch'], finding['last_batch'])}. "
+        "The figures could identify people, so only `fairwatch incidents show` gives them."
+    )
+
+
+def figures(symptom: Symptom, finding: dict[str, Any]) -> str:
+    """Empty where there are none that may be shared."""
     metric, group = symptom.metric, who(finding["group"], finding["n"])
     when = period(finding["first_batch"], finding["last_batch"])
     if finding["value"] is None or not shareable(finding):
-        about = f" of {finding['feature']}" if finding["feature"] else ""
-        return f"For {group}, {metric}{about} was tested {when} on too few rows to show here."
+        return ""
     limit = f"{'limit' if metric in _DRIFT_WORDS else metric + ' limit'} {finding['threshold']:g}"
     if metric in _DRIFT_WORDS:
         return (

@@ -27,7 +27,7 @@ class Severities(Section):
     governance: Severity | Literal["off"] = "ticket"
 
     def of(self, kind: str) -> Severity | None:
-        chosen = getattr(self, kind) if kind in type(self).model_fields else "ticket"
+        chosen: Severity | Literal["off"] = vars(self).get(kind, "ticket")
         return None if chosen == "off" else chosen
 
 

@@ -4,12 +4,16 @@ A baseline is a sample too. Pooling more batches shrinks the batches' noise but 
 baseline's, so both sizes enter every bias and standard error here.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitoring.stats.divergence import PSI_PER_JS, ZERO_SHARE, jensen_shannon, psi
 from monitoring.stats.sequential import Floats
+
+Mask = NDArray[np.bool_]
 
 # Near zero, a divergence is this multiple of a chi-squared statistic times (1/n + 1/m).
 _SCALE = {"psi": 1.0, "js": 1 / PSI_PER_JS}
@@ -44,7 +48,7 @@ def settled_z(metric: str, baseline: Floats, batch: Floats, limit: float) -> Flo
     return np.where(_both_have_rows(baseline, batch), z, 0.0)
 
 
-def could_drift(metric: str, baseline: Floats, batch: Floats, limit: float, z: float) -> Floats:
+def could_drift(metric: str, baseline: Floats, batch: Floats, limit: float, z: float) -> Mask:
     """A cheap screen that passes over histograms which are far from giving evidence `z`."""
     m, n = baseline.sum(axis=-1, keepdims=True), batch.sum(axis=-1, keepdims=True)
     apart = batch * m - baseline * n
@@ -58,7 +62,8 @@ def could_drift(metric: str, baseline: Floats, batch: Floats, limit: float, z: f
 def binned_size(metric: str, baseline: Floats, batch: Floats) -> Floats:
     """The plain figure over the bins; for `chi2`, the total variation distance."""
     if metric in _SCALE:
-        return (psi if metric == "psi" else jensen_shannon)(baseline, batch)
+        divergence: Callable[..., Floats] = psi if metric == "psi" else jensen_shannon
+        return divergence(baseline, batch)
     apart = _shares(batch) - _shares(baseline)
     if metric == "ks":
         return np.abs(np.cumsum(apart, axis=-1)).max(axis=-1)
@@ -115,5 +120,5 @@ def _shares(counts: Floats) -> Floats:
     return counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
 
 
-def _both_have_rows(baseline: Floats, batch: Floats) -> Floats:
-    return baseline.any(axis=-1) & batch.any(axis=-1)
+def _both_have_rows(baseline: Floats, batch: Floats) -> Mask:
+    return np.asarray(baseline.any(axis=-1) & batch.any(axis=-1))

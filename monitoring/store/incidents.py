@@ -111,13 +111,23 @@ def timeline(db: sa.Connection, incident: str) -> list[Entry]:
     ]
 
 
+def _without_nul(text: str) -> str:
+    """A group's name can hold anything, and PostgreSQL refuses this one character."""
+    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
 def save_incident(db: sa.Connection, row: dict[str, Any]) -> None:
+    row = row | {"summary": _without_nul(row["summary"])}
     if not db.execute(incidents.update().filter_by(id=row["id"]).values(row)).rowcount:
         db.execute(incidents.insert(), row)
 
 
 def add_entry(db: sa.Connection, monitor: str, entry: Entry) -> None:
-    row = asdict(entry) | {"monitor": monitor, "recorded_at": entry.at}
+    row = asdict(entry) | {
+        "monitor": monitor,
+        "recorded_at": entry.at,
+        "text": _without_nul(entry.text),
+    }
     del row["at"]
     insert_chained(db, incident_events, row)
 

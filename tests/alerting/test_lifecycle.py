@@ -100,6 +100,12 @@ def test_an_accepted_disparity_is_quiet_until_it_falls_under_its_floor(room, inc
     assert "floor of 0.5" in room.alerts[-1]["explanation"][0]
 
 
+def test_it_also_reopens_when_another_group_pulls_ahead(room, incident):
+    accept(room, incident)
+    incident = room.feed(days([4], **UNFAIR, c=(900, 1000)))[0]
+    assert (incident.state, incident.findings[0]["reference"]) == ("open", {"g": "c"})
+
+
 def test_an_acceptance_runs_out(room, incident):
     accept(room, incident, length=10)
     assert room.wait(days=9)[0].state == "accepted"
