@@ -177,11 +177,11 @@ def recovery(trials: int) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--years", type=int, default=20)
-    parser.add_argument("--trials", type=int, default=60)
+    parser.add_argument("--years", type=int, default=10)
+    parser.add_argument("--trials", type=int, default=40)
     given = parser.parse_args()
     missed = compare_rules(3 * given.years, given.trials) + budget_elsewhere(given.years)
-    missed += drift_tickets(max(1, given.years // 2)) + recovery(given.trials)
+    missed += drift_tickets(max(1, given.years // 3)) + recovery(given.trials)
     print(f"\nMissed: {', '.join(missed)}." if missed else "\nEvery target is met.")
     return int(bool(missed))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitoring.alerting.group_signals import GroupSignal
-from monitoring.alerting.signals import Breach, Signal
+from monitoring.alerting.signals import LEANING, Breach, Signal
 from monitoring.store.incidents_model import Case, Incident, Scope, Symptom
 
 # With the harmed people taken out, a breach that keeps this much evidence has its own cause.
@@ -60,9 +60,7 @@ def scopes_with(
     if seen and began_together and not symptom.reference:
         # A level that is wrong for everybody is wrong for every group of every attribute.
         return [*case.scopes, group]
-    if set(symptom.by) & set(case.primary.by) and (
-        len(case.scopes) >= _CROWD or (began_together and signal.company(breach) >= _CROWD)
-    ):
+    if set(symptom.by) & set(case.primary.by) and _is_crowd(breach, case):
         return [*case.scopes, group]
     for scope in case.scopes:
         if shared := {name: value for name, value in group.items() if scope.get(name) == value}:
@@ -70,6 +68,20 @@ def scopes_with(
     if began_together and primary and _explains(breach, case, primary):
         return [group, *case.scopes[1:]]
     return None
+
+
+def _is_crowd(breach: Breach, case: Case) -> bool:
+    """Whether this group and enough others have been behind ever since the incident began."""
+    if len(case.scopes) >= _CROWD:
+        return True
+    whole = _since_onset(breach.signal, breach.symptom, case, breach.last)
+    return whole.z > LEANING and breach.signal.company(whole) >= _CROWD
+
+
+def _since_onset(signal: Signal, symptom: Symptom, case: Case, last: int) -> Breach:
+    first = signal.history.reach(case.since, last)
+    z = float(signal.beyond(symptom, np.array([first]), last)[0])
+    return Breach(signal, symptom, first, last, z)
 
 
 def _widened(scopes: list[Scope], wider: Scope) -> list[Scope]:
@@ -95,7 +107,5 @@ def _other_end(signal: Signal | None, symptom: Symptom) -> Scope | None:
 
 def _explains(breach: Breach, case: Case, primary: Signal) -> bool:
     """Whether the incident's own gap was only this group's, showing through another attribute."""
-    first, last = primary.history.reach(case.since, breach.last), breach.last
-    z = float(primary.beyond(case.primary, np.array([first]), last)[0])
-    theirs = Breach(primary, case.primary, first, last, z)
-    return z > _STANDS_ALONE and primary.beyond_without(theirs, [breach.symptom.scope]) < 0
+    theirs = _since_onset(primary, case.primary, case, breach.last)
+    return theirs.z > _STANDS_ALONE and primary.beyond_without(theirs, [breach.symptom.scope]) < 0

@@ -42,9 +42,10 @@ def period(first: str, last: str) -> str:
 def summary(symptom: Symptom, finding: dict[str, Any]) -> str:
     """Of a breach."""
     about = f" of {finding['feature']}" if finding["feature"] else ""
+    when = period(finding["first_batch"], finding["last_batch"])
     return figures(symptom, finding) or (
         f"For {who(finding['group'], finding['n'])}, {symptom.metric}{about} is beyond its "
-        f"limit of {finding['threshold']:g} {period(finding['first_batch'], finding['last_batch'])}. "
+        f"limit of {finding['threshold']:g} {when}. "
         "The figures could identify people, so only `fairwatch incidents show` gives them."
     )
 
