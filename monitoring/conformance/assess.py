@@ -43,7 +43,8 @@ _CAUTION = (
 _NOT_BY_BATCH = "It is about the whole period of an audit. Run `fairwatch conform` over that."
 _LIMITS = {
     "observed": "Observed verdicts say nothing of decisions that are not in the log.",
-    "probed": "Probed verdicts say nothing of inputs that were not tried.",
+    "probed": "Probed verdicts say nothing of inputs that were not tried. A proof needs "
+    "`model.rules` and the `proofs` extra.",
     "proved": "Proofs are about the declared rules, in exact arithmetic. That the deployed model "
     "follows those rules is shown only for the logged decisions. Ignoring an attribute does not "
     "rule out a proxy for it.",

@@ -14,6 +14,7 @@ from monitoring.conformance.history import History
 from monitoring.conformance.scan import WHOLE, Breaches, Selection
 from monitoring.errors import InputError, Problem
 from monitoring.periods import Span
+from monitoring.probes.evidence import with_range
 from monitoring.rules.scorecard import scorecard
 from monitoring.store.database import open_store
 
@@ -36,7 +37,8 @@ def conform(
         history = History(
             lambda: stack.enter_context(open_store(workspace, create=False)), monitor, span, clock()
         )
-        return Assessor(monitor, loaded, history, Selection(span)).results(breaches)[WHOLE]
+        results = Assessor(monitor, loaded, history, Selection(span)).results(breaches)
+    return with_range(results[WHOLE], span)
 
 
 def problems(monitor: Monitor) -> list[Problem]:

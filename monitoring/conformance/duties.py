@@ -20,7 +20,7 @@ from monitoring.rules.syntax import Name, Node, call, names, parse, substitute, 
 SHIPPED = Path(__file__).with_name("packs")
 PROPERTIES = "properties"
 # A claim about a model concerns what the model decided, whatever a reviewer did afterwards.
-_MODEL_OUTPUTS = {
+_MODEL_OUTPUTS: dict[str, Node] = {
     "favorable": Name("model_decision"),
     "adverse": call("not", Name("model_decision")),
 }
@@ -154,9 +154,9 @@ def _duty(
     use: PackUse,
 ) -> Duty:
     document, path = place
-    known: dict[str, SignalKind] = dict(declared_kinds(monitor))
+    known: dict[str, Any] = declared_kinds(monitor)
     if monitor.model and monitor.model.rules:
-        known |= scorecard(monitor).kinds  # type: ignore[arg-type]
+        known |= scorecard(monitor).kinds
     known |= known_kinds(requirement.over) | dict(signals)
     plain: dict[str, Any] = {n: "text" if k == "document" else k for n, k in known.items()}
     uses: dict[str, tuple[Node, Kind]] = {}
@@ -166,7 +166,7 @@ def _duty(
                 node = substitute(parse(text), terms)
                 if requirement.about_model:
                     columns = {name: Name(monitor.column_of(name)) for name in monitor.groups}
-                    node = substitute(node, columns | _MODEL_OUTPUTS)
+                    node = substitute(node, {**columns, **_MODEL_OUTPUTS})
                 uses[key] = node, "number" if key == "share" else "flag"
                 infer([uses[key]], plain)
     kinds: dict[str, Any] = infer(uses.values(), plain)

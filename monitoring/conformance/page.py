@@ -11,7 +11,7 @@ _TONES: dict[str, Tone] = {
     "violated": "bad", "satisfied": "good", "inconclusive": "unknown", "not_applicable": "info",
     "deleted": "bad", "unsupported": "warn", "used": "good",
 }  # fmt: skip
-_MOST_INPUTS = 40
+_MOST_INPUTS = 5
 _MOST_ROWS = 500
 
 
@@ -20,13 +20,15 @@ def write_certificate(result: dict[str, Any], path: Path) -> None:
         Table(title, headers, [list(map(_cell, headers, row)) for row in rows], limit=_MOST_ROWS)
         for title, headers, rows in wording.certificate_tables(result)
     ]
+    files = [[file["name"], file["sha256"]] for file in result["inputs"]]
     page = render(
         "conformance/certificate.html",
         result=result,
         tone=_TONES[result["verdict"]],
         verdict=wording.in_words(result["verdict"]),
         tables=tables,
-        basis=wording.certificate_basis(result, _MOST_INPUTS),
+        basis=wording.certificate_basis(result),
+        inputs=Table("Inputs", ["File", "SHA-256"], files, limit=_MOST_INPUTS),
     )
     save(path, page)
 

@@ -157,7 +157,7 @@ class Signals:
             return None
         wanted = (due == TRUE) & (self.get("model_decision", "flag") == FALSE)
         scored = self.judge.weigh(self.table, wanted)
-        return scored and compare(scored, sent, self.judge.reasons.principal)
+        return compare(scored, sent, self.judge.reasons.principal) if scored else None
 
     def _texts(self, sent: Lists) -> Lists:
         catalog = self.judge.reasons.catalog

@@ -62,7 +62,7 @@ def sort_records(
         if duty.requirement.about_model and (ignored := own("ignored", "flag")) is not None:
             idle = idle | (ignored == TRUE)
         cases = np.where(idle, Case.IDLE, np.where(trigger == TRUE, result, trigger))
-        share = duty.share and _share(duty, as_number(evaluate(duty.share)))
+        share = _share(duty, as_number(evaluate(duty.share))) if duty.share else None
         if duty.share and share is None:
             cases = np.where(cases < Case.IDLE, Case.UNDETERMINED, cases)
     cases = np.where(scope == FALSE, Case.OUT_OF_SCOPE, cases)
@@ -106,7 +106,7 @@ class Tally:
     def evidence(self, duty: Duty) -> NotApplicable | Unattainable | Observed:
         count = {case: int(self.counts[case]) for case in Case}
         requirement, total = duty.requirement, sum(count.values())
-        unit = "decisions" if requirement.over == "model" else requirement.over
+        unit: str = "decisions" if requirement.over == "model" else requirement.over
         if not total:
             return Observed(0, 0, 0, unit=unit)
         if count[Case.NOT_IN_FORCE] == total:
@@ -121,6 +121,6 @@ class Tally:
         order = (Case.VIOLATING, Case.MET, Case.RUNNING, Case.UNDETERMINED)
         violating, met, pending, undetermined = (count[case] for case in order)
         if not self.per_record and not requirement.about_model:
-            once = (min(number, 1) for number in (violating, met, pending, undetermined))
-            return Observed(1, *once, unit="declarations")  # type: ignore[misc]
+            violating, met, pending, undetermined = (min(count[case], 1) for case in order)
+            total, unit = 1, "declarations"
         return Observed(total, violating, met, pending, undetermined, unit, self.share)

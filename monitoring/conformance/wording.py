@@ -84,17 +84,16 @@ def certificate_tables(result: dict[str, Any]) -> list[Table]:
     ]
 
 
-def certificate_basis(result: dict[str, Any], most_inputs: int) -> list[tuple[str, str]]:
-    reference = (result["reference"] or {}).items()
-    inputs, more = result["inputs"][:most_inputs], len(result["inputs"]) - most_inputs
+def certificate_basis(result: dict[str, Any]) -> list[tuple[str, str]]:
+    reference, edges = (result["reference"] or {}).items(), result.get("range", {})
     lines = [
+        ("Decisions from", edges.get("start")),
+        ("Decisions before", edges.get("end")),
         ("Duty", result["citation"]),
         ("Strength", result["strength"]),
         ("Method", result["method"]),
         ("Principal reasons", f"up to {result['principal']}, none under a tenth of the heaviest"),
         ("Reference", ", ".join(f"{name} = {value_in_words(v)}" for name, v in reference)),
-        *((f"SHA-256 of {file['name']}", file["sha256"]) for file in inputs),
-        ("More files", more > 0 and f"{more:,}, listed in the JSON"),
         ("SHA-256 of the row", result.get("row_sha256")),
         ("SHA-256 of the settings", result["config_hash"]),
     ]

@@ -50,7 +50,7 @@ class Fence:
         if path is None:
             return None
         if "://" not in path and self._holds_start(self.root / path):
-            parts = data_parts(os.path.relpath(self.root / path), monitor.source)
+            parts = data_parts(f"./{os.path.relpath(self.root / path)}", monitor.source)
             if all(self._holds(part.location) for part in parts):
                 return parts
         raise _outside("that path", _ARGUMENT_FIX)

@@ -33,6 +33,7 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "min": np.minimum, "max": np.maximum,
     "/": lambda top, bottom: np.where(bottom == 0, np.nan, top / bottom),
 }  # fmt: skip
+_SPACES = str.maketrans("_-", "  ")
 _NEGATION = np.array([TRUE, UNKNOWN, PENDING, FALSE])
 
 
@@ -134,11 +135,15 @@ def _inside(text: Texts, among: Lists) -> np.ndarray:
 
 
 def _mentioning(texts: Lists, phrases: Lists) -> np.ndarray:
-    wanted = [phrases.items.words[code] for code in set(phrases.items.codes.tolist())]
-    return texts.count(texts.items.each(lambda word: any(p in word for p in wanted), False))
+    wanted = [
+        phrases.items.words[code].translate(_SPACES) for code in set(phrases.items.codes.tolist())
+    ]
+    return texts.count(
+        texts.items.each(lambda word: any(p in word.translate(_SPACES) for p in wanted), False)
+    )
 
 
-_FUNCTIONS: dict[str, Callable[..., Value]] = {
+_FUNCTIONS: dict[str, Any] = {
     "and": lambda *flags: reduce(np.minimum, flags),
     "or": lambda *flags: reduce(np.maximum, flags),
     "not": lambda flag: _NEGATION[flag],

@@ -34,6 +34,9 @@ _SIGNATURES: dict[str, list[Signature]] = {
     "shared": [(("list", "list"), "number")],
     "mentioning": [(("list", "list"), "number")],
 }
+_ANY_NUMBER_OF: dict[str, Kind] = {
+    "and": "flag", "or": "flag", "+": "number", "min": "number", "max": "number",
+}  # fmt: skip
 _REWRITTEN = {"missing": "missing(x)", "implies": "implies(a, b)", "date": "date('2026-03-08')"}
 _CONSTANTS: dict[type, Kind] = {
     bool: "flag", float: "number", str: "text", date: "time", tuple: "list",
@@ -95,10 +98,9 @@ def _settle(node: Node, expected: Kind | None, kinds: dict[str, Kind], guess: bo
 
 def _signatures(node: Call) -> list[Signature]:
     count = len(node.arguments)
-    if node.function in ("and", "or"):
-        return [(("flag",) * count, "flag")]
-    if node.function in ("+", "min", "max") and count > 2:
-        return [(("number",) * count, "number")]
+    if node.function in _ANY_NUMBER_OF and (count > 2 or node.function not in _SIGNATURES):
+        kind = _ANY_NUMBER_OF[node.function]
+        return [((kind,) * count, kind)]
     if node.function in _REWRITTEN:
         raise BadExpression(
             f"misuses `{node.function}`", f"Write it like {_REWRITTEN[node.function]}."

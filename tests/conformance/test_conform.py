@@ -52,6 +52,21 @@ def test_exceptions_and_gaps(tmp_path, row, verdict):
     assert notice(tmp_path, [ON_TIME, row])["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("reasons", "verdict"),
+    [
+        ("", "violated"),
+        ("INTERNAL_POLICY", "violated"),
+        ("Score below cut-off;Other", "violated"),
+        ("Score below cut-off;Income too low", "satisfied"),
+        ("Credit bureau score too low", "satisfied"),
+    ],
+)
+def test_one_reason_at_least_must_be_specific(tmp_path, reasons, verdict):
+    found = verdicts(workspace(tmp_path, [{"reasons": reasons}]), "ecoa")
+    assert found["specific-reasons"]["verdict"] == verdict
+
+
 def test_a_trigger_that_never_fires_is_inconclusive(tmp_path):
     place = workspace(tmp_path, [{"request_at": "", "response_at": ""}])
     assert outcome(verdicts(place, "gdpr")["requests-answered"]) == ("inconclusive", "observed")

@@ -38,7 +38,7 @@ def test_five_scored_reasons_and_one_sent(tmp_path):
     digest = hashlib.sha256((tmp_path / "log.csv").read_bytes()).hexdigest()
     assert found["inputs"] == [{"name": "../log.csv", "sha256": digest}]
     shown = fairwatch("certify", "A0", "-w", tmp_path, exits=1).stdout
-    assert "1 used, 4 deleted" in shown and "0.7656" in shown
+    assert "1 of 5. In all, 1 used, 4 deleted" in shown and "0.7656" in shown
 
 
 @pytest.mark.parametrize("sign", [1, -1])

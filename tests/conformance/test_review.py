@@ -110,6 +110,21 @@ def test_a_missing_document_is_an_incident_until_it_is_written(lender):
     assert lender.states() == ["resolved"]
 
 
+def test_a_model_is_cleared_only_for_the_batches_that_it_reproduces(lender):
+    rows = [
+        {"decided_at": f"2026-03-0{day}", "sex": sex, "income": income, "decision": decision}
+        for day, decisions in ((2, ("approve", "deny")), (3, ("deny", "approve")))
+        for sex in "FM"
+        for income, decision in enumerate(decisions)
+    ]
+    settings = {"properties": {"blind": {"independent_of": "sex"}}}
+    keys = {"features": {"numeric": ["income"]}, "model": {"callable": "scoring:predict"}}
+    lender.place = workspace(lender.folder, rows, conformance=settings, **keys)
+    (lender.folder / "monitors" / "scoring.py").write_text("def predict(d): return d.income")
+    found = {day: result["verdict"] for day, result in lender.run(3, 5).items()}
+    assert found == {"02": "inconclusive", "03": "satisfied"}
+
+
 def test_a_broken_pack_is_an_incident_rather_than_silence(lender):
     lender.write({2: "2026-03-03"}, {"packs": ["../gone.yaml"]})
     assert lender.run(3, 5) == {}

@@ -18,8 +18,6 @@ from monitoring.cli.options import (
 )
 from monitoring.errors import InputError
 
-_MOST_INPUTS = 3
-
 
 def register(app: typer.Typer) -> None:
     app.command(rich_help_panel=Panel.AUDIT)(certify)
@@ -77,8 +75,12 @@ def _print(result: dict[str, Any], page: Path | None, export: Path | None) -> No
     for table in wording.certificate_tables(result):
         print_table(*table)
     say()
-    for label, text in wording.certificate_basis(result, _MOST_INPUTS):
+    for label, text in wording.certificate_basis(result):
         say(f"{label}: {text}")
+    if len(files := result["inputs"]) == 1 and files[0]["sha256"]:
+        say(f"SHA-256 of {files[0]['name']}: {files[0]['sha256']}")
+    elif len(files) > 1:
+        say(f"The JSON and the page have the hashes of all {len(files):,} input files.")
     print_limits(result)
     if export:
         say(f"\nWrote {result['deleted']:,} ids to {export}.")

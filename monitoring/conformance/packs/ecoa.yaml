@@ -80,17 +80,19 @@ requirements:
     citation: 12 CFR 1002.9(b)(2)
     duty: Give at least one reason that says more than that a policy or a score was not met.
     basis: full_text
+    note: Vague reasons are found by a list of English phrases, so other wordings get through.
     scope: not large_business
     when: reasons_due
     require: >
       count(reason_texts) > mentioning(reason_texts, [
         'internal standard', 'internal polic', 'internal criteria', 'internal guideline',
-        'our standard', 'our polic', 'our criteria', 'our guideline', 'credit polic',
-        'lending polic', 'lending criteria', 'company polic', 'bank polic', 'qualifying score',
-        'minimum score', 'score cut', 'score threshold', 'score below', 'score too low',
-        'insufficient score', 'below cut', 'below the cut', 'scoring system', 'model decision',
-        'unspecified', 'other reason'])
-      + shared(reason_texts, ['other', 'policy', 'score', 'n/a', 'na', 'none', 'null', 'unknown'])
+        'meet our standard', 'meet our polic', 'meet our criteria', 'meet our guideline',
+        'credit policy', 'lending policy', 'lending criteria', 'company policy', 'bank policy',
+        'qualifying score', 'minimum score', 'score cut', 'cutoff score', 'cut off score',
+        'score threshold', 'score below', 'scoring system', 'model score', 'model decision'])
+      + shared(reason_texts, [
+        'other', 'other reasons', 'policy', 'score', 'low score', 'score too low', 'below cutoff',
+        'insufficient score', 'unspecified', 'unknown', 'n/a', 'na', 'none', 'null'])
 
   - id: reasons-were-scored
     citation: 12 CFR 1002.9, comment 9(b)(2)-2

@@ -1,6 +1,5 @@
 """What `fairwatch certify` answers, as JSON data: for one decision, or for a range."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -119,7 +118,10 @@ def certify(monitor: Monitor, decision_id: str, span: Span) -> dict[str, Any]:
 
 def _rule(signals: Signals) -> tuple[Verdict, str, list[dict[str, Any]]]:
     judge, row = signals.judge, signals.table
-    is_so: Callable[[str], bool] = lambda name: signals.get(name, "flag")[0] == TRUE  # noqa: E731
+
+    def is_so(name: str) -> bool:
+        return bool(signals.get(name, "flag")[0] == TRUE)
+
     broken = MALFORMED in row.column_names and row[MALFORMED][0].as_py()
     if broken or signals.get("adverse", "flag") is None:
         return Verdict.INCONCLUSIVE, "Its row in the log cannot be read.", []
@@ -138,9 +140,11 @@ def _rule(signals: Signals) -> tuple[Verdict, str, list[dict[str, Any]]]:
         return Verdict.INCONCLUSIVE, _why_not(signals, is_so("overridden")), []
     reasons = _listed(comparison, judge)
     count = {s: sum(r["status"] == s for r in reasons) for s in ("used", "deleted", "unsupported")}
+    owed = sum(reason["principal"] for reason in reasons)
     summary = (
-        f"{sum(r['principal'] for r in reasons)} owed: {count['used']} used, "
-        f"{count['deleted']} deleted, {count['unsupported']} unsupported."
+        f"Principal reasons sent: {owed - count['deleted']} of {owed}. "
+        f"In all, {count['used']} used, {count['deleted']} deleted and "
+        f"{count['unsupported']} unsupported."
     )
     wrong = count["deleted"] or count["unsupported"]
     return Verdict.VIOLATED if wrong else Verdict.SATISFIED, summary, reasons

@@ -83,7 +83,11 @@ class Judge:
         if self.reference is None:
             self.reference = find_reference(monitor, self.parts)
         blank = pd.DataFrame(index=frame.index)
+        if monitor.model.rules:  # these limits protect a real model; rules cost nothing to run
+            limits = {
+                "batch_size": len(frame),
+                "budget": (len(self.reasons.catalog) + 1) * len(frame),
+            }
+            monitor = monitor.model_copy(update={"model": monitor.model.model_copy(update=limits)})
         with open_model(monitor, Decisions(frame, blank, blank, blank)) as model:
-            if monitor.model.rules:  # a budget protects a real model; rules cost nothing
-                model.budget = (len(self.reasons.catalog) + 1) * len(frame)
             return weigh(model, frame, places, table.num_rows, self.reasons, self.reference)

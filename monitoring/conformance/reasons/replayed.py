@@ -72,7 +72,7 @@ def find_reference(monitor: Monitor, parts: Sequence[Part] | None = None) -> Ref
     commonest = {
         name: min(seen, key=lambda level: (-seen[level], str(level)))
         for name, seen in levels.items()
-        if seen
+        if seen and all(isinstance(level, str | int | float) for level in seen)
     }
     return dict(sorted((commonest | {name: sums[name] / counts[name] for name in counts}).items()))
 

@@ -18,6 +18,7 @@ from monitoring.conformance.reasons.compare import Comparison
 from monitoring.conformance.reasons.judge import Judge
 from monitoring.conformance.signals import Signals
 from monitoring.periods import Span
+from monitoring.probes.evidence import with_range
 from monitoring.rules.values import FALSE, TRUE
 from monitoring.sources.log import read_log
 from monitoring.sources.parts import list_parts
@@ -90,6 +91,7 @@ def survey(monitor: Monitor, span: Span, affected: Affected | None = None) -> di
         "groups": [_group({key[0]: names[key]}, groups[key]) for key in order],
         "deleted_by_code": dict(by_code.most_common()),
         **provenance(judge, [parts[index] for index in sorted(used)], bool(total["checked"])),
+        **with_range({}, span),
     }
 
 
