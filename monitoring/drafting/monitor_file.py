@@ -85,8 +85,8 @@ def _columns(out: Lines, proposal: Proposal) -> None:
     if (label := proposal.label) and label.favorable:
         out.key("label", {"column": label.column, **_sides(label)}, 1)
     elif label:
-        values = " and ".join(label.rows)
-        out.comment(f"For error rates, say which of {values} is the good outcome.", 1)
+        both = " and ".join(label.rows)
+        out.comment(f"For error rates, say which of {both} is the good outcome.", 1)
         keys = {"column": label.column, "favorable": ["..."], "unfavorable": ["..."]}
         out.key("label", keys, 1, active=False)
     if proposal.score:

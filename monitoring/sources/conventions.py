@@ -17,14 +17,13 @@ import pyarrow.compute as pc
 
 from monitoring.errors import InputError
 from monitoring.sources.arrays import as_text, contiguous, is_text
-from monitoring.sources.dates import DAY, Dated, Order
+from monitoring.sources.dates import DAY, ORDERS, Dated, Order
 from monitoring.sources.formats.opening import open_scan
 from monitoring.sources.formats.scan import Scan
 from monitoring.sources.headers import Names
 from monitoring.sources.numbers import Mark, Spelled, plain_numbers, without_missing
 from monitoring.sources.parts import Part, siblings
 
-_ORDERS: tuple[Order, Order] = ("day_first", "month_first")
 _DATE_IN_NAME = re.compile(
     r"(?<!\d)((?:19|20)\d\d)(?:[-_/.]|/month=)?(0[1-9]|1[0-2])"
     r"(?:(?:[-_/.]|/day=)?(0[1-9]|[12]\d|3[01]))?(?!\d)"
@@ -60,10 +59,7 @@ class Column:
     def mark(self) -> Mark:
         evidence = _mark_evidence(self)
         if evidence["."] and evidence[","] > evidence["."] * _SLIPS:
-            raise self.error(
-                "mixes decimal points and decimal commas",
-                'Set `decimal: "."` or `decimal: ","`; the others then count as unreadable.',
-            )
+            raise self.mixed_marks()
         if evidence["."] or evidence[","] or not evidence:
             return "," if evidence[","] and not evidence["."] else "."
         if mark := _mark_of_other_columns(self):
@@ -82,16 +78,22 @@ class Column:
     @cached_property
     def order(self) -> Order:
         evidence = _order_evidence(self)
-        if all(evidence[order] for order in _ORDERS):
+        if all(evidence[order] for order in ORDERS):
             raise self.mixed_orders()
-        orders = {order for order in _ORDERS if evidence[order]}
+        orders = {order for order in ORDERS if evidence[order]}
         if not orders:
             for found in self._from_siblings(_order_evidence):
-                if orders := {order for order in _ORDERS if found[order]}:
+                if orders := {order for order in ORDERS if found[order]}:
                     break
         if len(orders) == 1:
             return orders.pop()
         raise self._needs_format("every date could be day-first or month-first")
+
+    def mixed_marks(self) -> InputError:
+        return self.error(
+            "mixes decimal points and decimal commas",
+            'Set `decimal: "."` or `decimal: ","`; the others then count as unreadable.',
+        )
 
     def mixed_orders(self) -> InputError:
         return self._needs_format("mixes day-first and month-first dates")
@@ -156,7 +158,7 @@ def _order_evidence(column: Column) -> Counter[str]:
     """From the values, or else from which reading puts them all at the date in the file's name."""
     evidence: Counter[str] = Counter()
     period = _named_period(column.scan.part.name)
-    near = set(_ORDERS) if period else set()
+    near = set(ORDERS) if period else set()
     for text in column.texts():
         dated = Dated(text.unique())
         evidence += dated.evidence()

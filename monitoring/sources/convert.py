@@ -17,12 +17,9 @@ from monitoring.sources.arrays import (
 )
 from monitoring.sources.conventions import Column
 from monitoring.sources.dates import Dated, Order, Readings, format_pattern, from_numbers
+from monitoring.sources.decimals import Decimals
 from monitoring.sources.formats.scan import MAX_FIELD_BYTES, field_too_long
 from monitoring.sources.numbers import (
-    Mark,
-    Spelled,
-    plain_numbers,
-    shows_decimal_point,
     without_missing,
 )
 from monitoring.sources.request import Want
@@ -43,8 +40,7 @@ class Converter:
 
     def __init__(self, column: Column, want: Want, zone: ZoneInfo) -> None:
         self.column, self.want, self.zone = column, want, zone
-        self.mark: Mark | None = column.scan.part.source.decimal
-        self.seen_point = False
+        self.decimals = Decimals(column)
         self.order: Order | None = None
         if want.time_format not in (None, "%s"):
             try:
@@ -99,26 +95,7 @@ class Converter:
             numbers = array.cast(pa.float64(), safe=False)
             floating = pa.types.is_floating(array.type)
             return null_where(pc.is_nan(numbers), numbers) if floating else numbers
-        text = as_text(array)
-        numbers = None if self.mark == "," else plain_numbers(text)
-        if numbers is not None and (self.mark or self._points_are_decimal(text)):
-            return numbers
-        coded = text.dictionary_encode()
-        spelled = Spelled(coded.dictionary)
-        evidence = spelled.evidence()
-        self.seen_point |= "." in evidence
-        if not self.mark and ("," in evidence or (evidence and not self.seen_point)):
-            self.mark = self.column.mark
-        return spelled.numbers(self.mark or ".").take(coded.indices)
-
-    def _points_are_decimal(self, text: pa.Array) -> bool:
-        """Whether plain numbers can be trusted: 1.234 alone might mean 1234."""
-        if not self.seen_point:
-            data = text.buffers()[2]
-            if not data or not (np.frombuffer(data, np.uint8) == ord(".")).any():
-                return True
-            self.seen_point = shows_decimal_point(text.slice(0, 256).to_pylist())
-        return self.seen_point
+        return self.decimals.numbers(as_text(array))
 
     def _time(self, array: pa.Array) -> pa.Array:
         if not (pa.types.is_timestamp(array.type) or pa.types.is_date(array.type)):
@@ -127,7 +104,8 @@ class Converter:
                 numbers = array.fill_null(0).to_numpy()
                 readings = from_numbers(numbers)
                 # Numbers such as 20260304 are dates, written without separators.
-                if not (~readings.valid & (numbers > 0) | (numbers // 1e10 == 20)).any():
+                to_the_minute = (numbers >= 2.0e11) & (numbers < 2.1e11)
+                if not (~readings.valid & (numbers > 0) | to_the_minute).any():
                     return instants(readings, flags(array.is_null()), self.zone)
             text = as_text(array)
             array = None if self.want.time_format else iso_times(text)

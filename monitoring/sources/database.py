@@ -102,7 +102,7 @@ def _tallies(
     if clock.is_ordered:
         for first in range(0, len(order), _SPANS_A_QUERY):
             some = order[first : first + _SPANS_A_QUERY].tolist()
-            cases = [(clock.between(*edges[p]), sa.literal_column(str(p))) for p in some]
+            cases: list[Any] = [(clock.between(*edges[p]), sa.literal_column(str(p))) for p in some]
             updated = scan.part.source.updated_at
             carried = [scan.column(_position(scan, updated))] if updated else []
             placed = (

@@ -13,6 +13,7 @@ from monitoring.sources.arrays import flags, null_where
 from monitoring.sources.request import UNREADABLE_TIME
 
 Order = Literal["day_first", "month_first"]
+ORDERS: tuple[Order, Order] = ("day_first", "month_first")
 
 DAY = 86_400_000_000
 _MONTHS = pa.array("jan feb mar apr may jun jul aug sep oct nov dec".split())  # noqa: SIM905
@@ -122,7 +123,7 @@ class Dated:
         self.sure = Readings.unread(len(text))
         self.left = np.arange(len(text))
         self.places = self.left[:0]
-        self.either = dict.fromkeys(("day_first", "month_first"), Readings.unread(0))
+        self.either = dict.fromkeys(ORDERS, Readings.unread(0))
         for pattern in _patterns(time_format):
             if not len(self.left):
                 break

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from monitoring.canonical import fold
 from monitoring.errors import InputError
@@ -10,6 +11,7 @@ from monitoring.errors import InputError
 _MAX_TITLE_ROWS = 100
 
 
+@lru_cache(maxsize=4096)
 def loosely(name: str) -> str:
     """The key under which `Application ID` and `application_id` meet."""
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", fold(name))
@@ -41,6 +43,8 @@ class Names:
 
 def extent(row: Sequence[str]) -> int:
     """The length of a row without its trailing empty cells."""
+    if row and row[-1].strip():
+        return len(row)
     return next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0)
 
 
@@ -55,6 +59,8 @@ def header_position(rows: Sequence[Sequence[str]], expected: Collection[str]) ->
     first = next((index for index, row in enumerate(top) if _spans(row, usual)), None)
     if first is None:
         first = next(index for index, row in enumerate(rows) if extent(row))
+    if not keys or keys <= set(map(loosely, rows[first])):
+        return first
     hits = [len(keys.intersection(map(loosely, row))) for row in rows[: first + 10]]
     return hits.index(max(hits)) if max(hits) > max(hits[first], 1) else first
 

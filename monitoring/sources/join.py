@@ -78,16 +78,16 @@ class Join:
         return self.settle(pa.concat_tables(tables).combine_chunks())
 
     def _look_up(self, chunk: pa.Table, settled: pa.Table) -> pa.Table:
-        found = settled.drop_columns(KEY).take(_places(chunk[self.on], settled[KEY]))
+        keys = contiguous(chunk[self.on])
+        if len(keys) * 8 < len(settled):  # hashing the few is cheaper than hashing the many
+            settled = settled.filter(pc.is_in(settled[KEY], keys))
+        places = pc.index_in(keys, contiguous(settled[KEY]), skip_nulls=True)
+        found = settled.drop_columns(KEY).take(places)
         chunk = chunk.drop_columns(self.on)
         for name in found.column_names:
             if name != MATCH:
                 chunk = chunk.append_column(name, contiguous(found[name]))
         return chunk.append_column(self.match, contiguous(found[MATCH].fill_null(UNMATCHED)))
-
-
-def _places(keys: pa.ChunkedArray, known: pa.ChunkedArray) -> pa.Array:
-    return pc.index_in(contiguous(keys), contiguous(known), skip_nulls=True)
 
 
 def latest(side: pa.Table) -> pa.Table:

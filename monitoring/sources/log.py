@@ -151,12 +151,14 @@ def _rows(monitor: Monitor, side: _Side) -> Iterator[pa.Table]:
     schema = pa.schema({alias: TYPES[want.kind] for alias, want in wants.items()})
     yield schema.empty_table()
     for part in side.parts:
+        before = 0
         for chunk in read(part, Request(wants, monitor.calendar.zone)):
             if not len(chunk):
                 continue
             for alias in required.keys() - chunk.column_names:
                 raise _lacks(part, wants[alias].column, required[alias])
-            _check_rows(part, chunk, wants)
+            _check_rows(part, chunk, wants, before)
+            before += len(chunk)
             for alias in wants.keys() - chunk.column_names:
                 chunk = chunk.append_column(alias, pa.nulls(len(chunk), schema.field(alias).type))
             useful = chunk[KEY].is_valid()
@@ -165,13 +167,14 @@ def _rows(monitor: Monitor, side: _Side) -> Iterator[pa.Table]:
             yield chunk.select(schema.names).filter(useful)
 
 
-def _check_rows(part: Part, chunk: pa.Table, wants: Wants) -> None:
+def _check_rows(part: Part, chunk: pa.Table, wants: Wants, before: int) -> None:
     """A row lost here would pass for a person with no outcome, so it is refused."""
     if MALFORMED in chunk.column_names:
         raise InputError(
             "has rows with more or fewer fields than its header",
             part.name,
-            fix="Quote the values that hold a separator, and remove any footer.",
+            f"row {before + pc.index(chunk[MALFORMED], True).as_py() + 1} after the header",
+            "Quote the values that hold a separator, and remove any footer.",
         )
     if RECORDED in wants and pc.min(chunk[RECORDED].cast(pa.int64())).as_py() == UNREADABLE_TIME:
         raise InputError(

@@ -33,7 +33,7 @@ def _shape(mark: str, other: str) -> str:
     return rf"^(?:(?:\d+|{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?$"
 
 
-_SHAPES = {".": _shape(".", ","), ",": _shape(",", ".")}
+_SHAPES: dict[Mark, str] = {".": _shape(".", ","), ",": _shape(",", ".")}
 
 
 def plain_numbers(text: pa.Array) -> pa.Array | None:
@@ -70,7 +70,7 @@ class Spelled:
         self.text = pc.replace_substring(without_missing(text), "\u2212", "-")
         self.pieces = pc.extract_regex(self.text, _DECORATED)
         self.digits = self._piece("digits")
-        self.fits = {
+        self.fits: dict[Mark, np.ndarray] = {
             mark: flags(pc.match_substring_regex(self.digits, shape))
             for mark, shape in _SHAPES.items()
         }

@@ -1,6 +1,7 @@
 """Clock readings as instants in UTC."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -54,15 +55,19 @@ def instants(readings: Readings, empty: np.ndarray, zone: ZoneInfo) -> pa.Array:
 
 def _utc_offsets(micros: np.ndarray, zone: ZoneInfo) -> np.ndarray:
     """A time that happens twice is the first; one that is skipped keeps the earlier offset."""
-    # Clocks change on a quarter hour, so one look-up serves every reading within it.
-    quarters = pa.array(micros // _QUARTER_HOUR).dictionary_encode()
-    start = EPOCH.replace(tzinfo=zone)
-    offsets = [
-        (start + timedelta(minutes=15 * quarter)).utcoffset()
-        for quarter in quarters.dictionary.to_pylist()
-    ]
-    table = np.array(offsets, "timedelta64[us]").astype(np.int64)
-    return np.asarray(table[quarters.indices.to_numpy()])
+    days = pa.array(micros // DAY).dictionary_encode()
+    table = np.array([_day_offsets(zone, day) for day in days.dictionary.to_pylist()])
+    return np.asarray(table[days.indices.to_numpy(), micros % DAY // _QUARTER_HOUR])
+
+
+@lru_cache(maxsize=8192)
+def _day_offsets(zone: ZoneInfo, day: int) -> np.ndarray:
+    """For each quarter of an hour, which is as finely as clocks change."""
+    midnight = EPOCH.replace(tzinfo=zone) + timedelta(days=day)
+    steady = midnight.utcoffset() == (midnight + timedelta(days=1)).utcoffset()
+    quarters = [midnight + timedelta(minutes=15 * n) for n in range(1 if steady else 96)]
+    offsets = np.array([moment.utcoffset() for moment in quarters], "timedelta64[us]")
+    return np.resize(offsets.astype(np.int64), 96)
 
 
 def to_micros(moment: datetime) -> int:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from monitoring.config.source import Source
 from monitoring.errors import InputError, UnreadableFile
-from monitoring.sources.formats import text
+from monitoring.sources.formats import delimited, text
 from monitoring.sources.formats.delimited import DelimitedScan
 from monitoring.sources.parts import data_parts
 from monitoring.sources.reader import column_names
@@ -119,6 +119,16 @@ def test_a_broken_row_is_marked_and_takes_no_others_with_it(broken, tmp_path, an
     found = columns(write(tmp_path / "log.csv", f"{CLEAN}{broken}\n{BODY}"), KINDS)
     assert [bool(mark) for mark in found["malformed"]] == [False] * 24 + [True] + [False] * 24
     assert found["id"] == [*EXPECTED["id"], None, *EXPECTED["id"]]
+
+
+def test_flaws_in_a_large_block_keep_their_place(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_PIECE_BYTES", 40)
+    content = f'{CLEAN}9,a\n{BODY}8,b,1,"{"a long note" + chr(10):<60}and more"\n{BODY}9,a'
+    with pytest.raises(UnreadableFile, match="line 77"):
+        columns(write(tmp_path / "log.csv", content), KINDS)
+    ids = EXPECTED["id"]
+    found = columns(write(tmp_path / "log.csv", content + "\n"), KINDS)
+    assert found["id"] == [*ids, None, *ids, "8", *ids, None]
 
 
 def test_two_stray_quotes_do_not_swallow_the_rows_between(tmp_path):

@@ -44,7 +44,8 @@ def joined(folder, log=LOG, **sides):
 
 
 def test_the_label_read_last_wins_and_ids_match_as_written(tmp_path):
-    write(tmp_path / "labels" / "9.csv", "loan,repaid\n007,1\n7,1\n,1\n99,1\n")
+    others = "".join(f"{n},1\n" for n in range(100, 200))
+    write(tmp_path / "labels" / "9.csv", "loan,repaid\n007,1\n7,1\n,1\n" + others)
     write(tmp_path / "labels" / "10.jsonl", '{"loan": 7.0, "repaid": 0}\n{"loan": "007"}\n')
     found = joined(tmp_path, labels=LABELS)
     assert found["label"] == ["1", "0", None, None, "0"]
@@ -70,7 +71,7 @@ def test_no_outcomes_yet_differs_from_a_mistyped_folder(tmp_path):
     [
         ("id,repaid\n7,1\n", "has no column `loan`. Check `labels.key`"),
         ("loan,paid\n7,1\n", "has no column `repaid`"),
-        ("loan,repaid\n7,1\n8,1,CANARY\n9,0\n", "more or fewer fields"),
+        ("loan,repaid\n7,1\n8,1,CANARY\n9,0\n", "row 2 after the header: .*more or fewer fields"),
     ],
 )
 def test_labels_are_never_lost_quietly(content, complaint, tmp_path):

@@ -2,13 +2,15 @@
 
 import csv
 from collections.abc import Collection, Iterator
-from itertools import islice
+from dataclasses import dataclass
+from itertools import islice, pairwise
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from monitoring.sources.arrays import CATEGORY
+from monitoring.sources.arrays import CATEGORY, rechunk
 from monitoring.sources.formats.dialect import lines_of, records, sniff
 from monitoring.sources.formats.scan import (
     MAX_FIELD_BYTES,
@@ -23,6 +25,15 @@ from monitoring.sources.parts import Part
 from monitoring.sources.request import MALFORMED
 from monitoring.sources.streams import damaged
 
+_PIECE_BYTES = 1 << 16
+
+
+@dataclass
+class _Progress:
+    line: int
+    open_record: bytes = b""
+    """The lines of a record whose quote the next block may close."""
+
 
 class DelimitedScan(Scan):
     delimiter: str
@@ -36,23 +47,28 @@ class DelimitedScan(Scan):
         self.well_quoted = rf"\A(?:{cell}[{mark}\r\n])*{cell}\z"
 
     def blocks(self, selection: Selection) -> Iterator[pa.Table]:
-        line, skip, open_record = self.dialect.head_lines, self.dialect.head_lines, b""
+        progress = _Progress(self.dialect.head_lines)
+        skip = self.dialect.head_lines
         for block in line_blocks(self.part):
             while skip and block:
                 end = LINE_BREAK.search(block)
                 block, skip = block[end.end() :] if end else b"", skip - 1
-            block, open_record = open_record + block, b""
-            if not block:
-                continue
-            table = self._parse_clean(block, selection)
-            if table is None:
-                table, open_record = self._parse_flawed(block, selection, line, last=False)
-                line += len(block.splitlines()) - len(open_record.splitlines())
-            else:
-                line += len(table)
+            yield from rechunk(self._parse(block, selection, progress), len(block))
+        if progress.open_record:
+            yield self._parse_flawed(progress.open_record, selection, progress, last=True)
+
+    def _parse(self, block: bytes, selection: Selection, progress: _Progress) -> Iterator[pa.Table]:
+        """A large block with a flaw is tried again in pieces, most of which are clean."""
+        text = progress.open_record + block
+        if block and (table := self._parse_clean(text, selection)) is not None:
+            progress.line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+            progress.open_record = b""
             yield table
-        if open_record:
-            yield self._parse_flawed(open_record, selection, line, last=True)[0]
+        elif len(pieces := _pieces(block)) > 1:
+            for piece in pieces:
+                yield from self._parse(piece, selection, progress)
+        elif block:
+            yield self._parse_flawed(text, selection, progress, last=False)
 
     def _parse_clean(self, block: bytes, selection: Selection) -> pa.Table | None:
         quoted = b'"' in block
@@ -100,14 +116,13 @@ class DelimitedScan(Scan):
         )
 
     def _parse_flawed(
-        self, block: bytes, selection: Selection, line: int, last: bool
-    ) -> tuple[pa.Table, bytes]:
-        """Also returns the lines of a last record whose quote the next block may close."""
+        self, block: bytes, selection: Selection, progress: _Progress, last: bool
+    ) -> pa.Table:
         lines = lines_of(block.decode())
         rows: list[list[str] | None] = []
         start = 0
         for row, end in self._split(lines, last):
-            place = f"line {line + start + 1}"
+            place = f"line {progress.line + start + 1}"
             if row and sum(map(len, lines[start:end])) > MAX_FIELD_BYTES < max(map(len, row)):
                 raise field_too_long(self.part, place)
             unfinished = end == len(lines) and not lines[-1].endswith(("\n", "\r"))
@@ -118,14 +133,18 @@ class DelimitedScan(Scan):
             if unfinished and fitted is None and len(row or "") < len(self.names):
                 raise damaged(self.part, "ends in the middle of a row", place)
             rows.append(fitted)
-        rest = "".join(lines[start:]).encode()
-        if len(rest) > 2 * MAX_FIELD_BYTES:
-            raise field_too_long(self.part, f"line {line + start + 1}")
-        columns = [[(row and row[index]) or None for row in rows] for index in selection]
-        table = block_of(selection, [pa.array(column, pa.string()) for column in columns])
+        progress.line += start
+        progress.open_record = "".join(lines[start:]).encode()
+        if len(progress.open_record) > 2 * MAX_FIELD_BYTES:
+            raise field_too_long(self.part, f"line {progress.line + 1}")
+        columns = []
+        for index, coded in selection.items():
+            column = pa.array([(row and row[index]) or None for row in rows], pa.string())
+            columns.append(column.dictionary_encode() if coded else column)
+        table = block_of(selection, columns)
         if None in rows:
             table = table.append_column(MALFORMED, pa.array([row is None for row in rows]))
-        return table, rest
+        return table
 
     def _split(self, lines: list[str], last: bool) -> Iterator[tuple[list[str] | None, int]]:
         """Each record and the line it ends on. A stray quote spoils its own line, as None."""
@@ -162,6 +181,13 @@ class DelimitedScan(Scan):
         if len(row) >= extent(self.names) or (self.dialect.drops_trailing and len(row) > 1):
             return row + [""] * (width - len(row))
         return None
+
+
+def _pieces(block: bytes) -> list[bytes]:
+    cuts = [0]
+    while end := LINE_BREAK.search(block, cuts[-1] + _PIECE_BYTES):
+        cuts.append(end.end())
+    return [block[start:end] for start, end in pairwise([*cuts, len(block)]) if end > start]
 
 
 def _one_value(block: bytes) -> pa.Array:

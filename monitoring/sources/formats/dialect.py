@@ -48,7 +48,8 @@ def sniff(part: Part, expected: Collection[str]) -> Dialect:
     if declared:
         lines[0] = "\n"
     given = part.source.delimiter or (declared and declared[1])
-    samples = {mark: _sample(lines, mark) for mark in given or _DELIMITERS}
+    present = [mark for mark in _DELIMITERS if any(mark in line for line in lines[:_SAMPLE_ROWS])]
+    samples = {mark: _sample(lines, mark) for mark in given or present or ","}
     delimiter = max(samples, key=lambda mark: _fit(samples[mark][0], expected))
     rows, ends = samples[delimiter]
     if part.source.header:

@@ -83,7 +83,7 @@ def _flat(record: dict[str, Any]) -> dict[str, Any]:
     if not {dict, list} & set(map(type, record.values())):
         return record
     _check_depth(record, 1)
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": item for inner, item in _flat(value).items()}
