@@ -52,20 +52,24 @@ def _representation(monitor: Monitor, counts: Counts, baseline: Counts | None) -
     )
 
 
-def _parity(monitor: Monitor, report: Report) -> Measured:
-    found = [finding for finding in report.findings if finding.metric == "impact_ratio"]
+def lowest_ratio(monitor: Monitor, report: Report, version: str | None = None) -> Finding | None:
     rivals = [
         finding
-        for finding in found
-        if finding.value is not None
+        for finding in report.findings
+        if (finding.metric, finding.model_version) == ("impact_ratio", version)
+        and finding.value is not None
         and finding.group != finding.reference
         and (finding.n or 0) >= monitor.min_group_size
     ]
-    if not rivals:
+    return min(rivals, key=lambda finding: finding.value or 0, default=None)
+
+
+def _parity(monitor: Monitor, report: Report) -> Measured:
+    if not (worst := lowest_ratio(monitor, report)):
+        found = [finding for finding in report.findings if finding.metric == "impact_ratio"]
         return Measured(None, _why_not(found, "no two groups are large enough to compare"))
-    worst = min(rivals, key=lambda finding: finding.value or 0)
     ends = f"{group_name(worst.group)} against {group_name(worst.reference)}"
-    return Measured(worst.value, f"{ends}.{_doubt(worst)}")
+    return Measured(worst.value, f"An impact ratio of {worst.value:.3f}: {ends}.{_doubt(worst)}")
 
 
 def _gap(report: Report, metric: str) -> Measured:

@@ -54,7 +54,8 @@ def score_risk(settings: Risk, measured: Mapping[str, Measured]) -> dict[str, An
         "missing": [component["name"] for component in components if component["risk"] is None],
         "components": sorted(components, key=lambda c: (c["risk"] is None, -(c["points"] or 0))),
     }
-    return {"verdict": result["band"] or "inconclusive", "summary": _summary(result), **result}
+    verdict = f"{result['band']} risk" + ", on incomplete evidence" * bool(result["missing"])
+    return {"verdict": verdict if known else "inconclusive", "summary": _summary(result), **result}
 
 
 def _component(name: str, weight: float, settings: Risk, found: Measured | None) -> dict[str, Any]:

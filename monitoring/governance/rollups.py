@@ -112,8 +112,9 @@ def _summarise(
     breaches = sum(finding.is_breach for finding in failed)
     covered = f"{coverage['monitored']:,} of {coverage['expected']:,} batches were monitored"
     figures = f"Figures past their threshold: {len(failed):,}, of which {breaches:,} confirmed."
+    partial = report.status == "pass" and bool(coverage["unmonitored"])
     return {
-        "verdict": wording.verdict(report.status, report.evidence),
+        "verdict": wording.verdict(report.status, report.evidence) + ", where monitored" * partial,
         "summary": f"{covered}, with {report.rows:,} decisions. {report.reason or figures}",
         "start": span.start.isoformat(),
         "end": span.end.isoformat(),

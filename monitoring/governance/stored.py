@@ -23,9 +23,9 @@ _GAPS = {
 }
 
 
-def compare_groups(monitor: Monitor, counts: Counts) -> Report:
+def compare_groups(monitor: Monitor, counts: Counts, by_version: bool = False) -> Report:
     """The findings on pooled counts, without drift, since batches may differ in baseline."""
-    overall = {s: table for s, table in counts.tallies.items() if not (s.version or s.stratum)}
+    overall = {s: table for s, table in counts.tallies.items() if by_version or not s.version}
     plain = Counts(counts.rows, counts.columns, overall, counts.spellings)
     report = assess(monitor, plain, [], None)
     report.findings = [f for f in report.findings if METRICS[f.metric].family != "drift"]
@@ -73,10 +73,11 @@ class Stored:
             counts.histograms = {}
         return self._counts[revision.id]
 
-    def report(self, revisions: list[Revision]) -> Report | None:
+    def report(self, revisions: list[Revision], by_version: bool = False) -> Report | None:
         """None if no batch among them can be used."""
-        usable = self.usable(revisions)
-        return compare_groups(self.monitor, pooled(map(self.counts, usable))) if usable else None
+        if not (usable := self.usable(revisions)):
+            return None
+        return compare_groups(self.monitor, pooled(map(self.counts, usable)), by_version)
 
     def coverage(self, start: datetime, end: datetime, now: datetime) -> dict[str, Any]:
         """Days of rest, and batches that are not due yet, count only if they were stored."""

@@ -1,0 +1,1 @@
+"""Evidence for auditors, and the means to check it."""

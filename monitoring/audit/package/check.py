@@ -1,0 +1,140 @@
+"""Checks an audit package on its own: no store, workspace or data is needed."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any
+
+from monitoring.audit.package.archive import CHAIN, KIND, MANIFEST
+from monitoring.audit.verify.chain import broken_links
+from monitoring.audit.verify.issue import UNREADABLE, Issue, differs, status_of
+from monitoring.errors import InputError
+
+Opener = Callable[[str], IO[bytes]]
+
+_MOST_JSON_BYTES = 256 << 20
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+_LIMITS = [
+    "This shows that the files are those that the manifest lists, and that each file under "
+    "evidence/ is on the monitor's hash chain. It reads no rows, so it re-derives no figure.",
+    "Somebody who rewrote the manifest as well is caught only by `--expect` with the manifest's "
+    "hash, received apart from the archive.",
+]
+
+
+def check_package(path: Path, expected: Sequence[str] = ()) -> dict[str, Any]:
+    """`expected` may hold the manifest's hash and heads of the chain."""
+    with _opened(path) as (names, open_file):
+        try:
+            raw = _read(open_file, MANIFEST)
+            manifest, sealed = json.loads(raw), hashlib.sha256(raw).hexdigest()
+            files = {name: (e["sha256"], int(e["bytes"])) for name, e in manifest["files"].items()}
+            if manifest["kind"] != KIND or CHAIN not in files:
+                raise ValueError
+        except (*UNREADABLE, *_DAMAGED):
+            if not {MANIFEST, CHAIN} & set(names):
+                raise _not_a_package(path) from None
+            issue = differs("file", f"{MANIFEST} is missing or was altered.")
+            return _result([issue], {}, None, 0, 0)
+        if manifest.get("format") != 1:
+            raise InputError("was written by a newer release", path, fix="Upgrade Fairwatch.")
+        faults = {name: _fault(names, open_file, name, *sums) for name, sums in files.items()}
+        issues = [issue for issue in faults.values() if issue]
+        extra = Counter(names) - Counter([*files, MANIFEST])
+        issues += [differs("file", f"{name} was added to the package.") for name in extra]
+        hashes = {sealed}
+        if not faults[CHAIN]:
+            try:
+                links = json.loads(_read(open_file, CHAIN))
+                issues += _check_evidence(links, files, manifest["chain_head"])
+                hashes |= {link["hash"] for link in links}
+            except UNREADABLE:
+                issues.append(differs("chain", f"{CHAIN} cannot be read."))
+    issues += [
+        differs("file", f"Neither the manifest nor any link has the expected hash {hashed}.")
+        for hashed in expected
+        if hashed.strip().lower() not in hashes
+    ]
+    return _result(issues, manifest, sealed, len(files), sum(not f for f in faults.values()))
+
+
+def _result(
+    issues: list[Issue], manifest: dict[str, Any], sealed: str | None, files: int, matching: int
+) -> dict[str, Any]:
+    return {
+        "format": 1,
+        "status": status_of(issues, files),
+        **{key: manifest.get(key) for key in ("monitor", "from", "to")},
+        "files": files,
+        "matching": matching,
+        "manifest_sha256": sealed,
+        "issues": list(map(asdict, issues)),
+        "limits": _LIMITS,
+    }
+
+
+def _not_a_package(path: Path) -> InputError:
+    return InputError(
+        "is not an audit package", path, fix="Make one with `fairwatch audit package`."
+    )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[list[str], Opener]]:
+    """Only names found in the package are ever opened, whatever its manifest says."""
+    if path.is_dir():
+        found = {f.relative_to(path).as_posix(): f for f in path.rglob("*") if f.is_file()}
+        yield list(found), lambda name: found[name].open("rb")
+        return
+    try:
+        zipped = zipfile.ZipFile(path)
+    except FileNotFoundError:
+        raise InputError(
+            "is not there", path, fix="To verify a monitor, name it with `-m`."
+        ) from None
+    except (*_DAMAGED, ValueError):
+        raise InputError("is not a whole ZIP file", path, fix="Ask for a fresh copy.") from None
+    with zipped:
+        yield [name for name in zipped.namelist() if not name.endswith("/")], zipped.open
+
+
+def _read(open_file: Opener, name: str) -> bytes:
+    with open_file(name) as file:
+        return file.read(_MOST_JSON_BYTES)
+
+
+def _fault(names: list[str], open_file: Opener, name: str, sha256: str, size: int) -> Issue | None:
+    if name not in names:
+        return differs("deleted", f"{name} is missing from the package.")
+    hashed, left = hashlib.sha256(), size + 1
+    try:
+        with open_file(name) as file:
+            while left > 0 and (block := file.read(min(left, 1 << 20))):
+                hashed.update(block)
+                left -= len(block)
+    except _DAMAGED:
+        return differs("file", f"{name} was altered and cannot be unpacked.")
+    if (hashed.hexdigest(), left) == (sha256, 1):
+        return None
+    return differs("file", f"{name} was altered: its hash is not the manifest's.")
+
+
+def _check_evidence(
+    links: list[dict[str, Any]], files: dict[str, tuple[str, int]], head: str | None
+) -> Iterator[Issue]:
+    """A stored row's file is the very text that its link hashes."""
+    yield from broken_links(link | {"at": datetime.fromisoformat(link["at"])} for link in links)
+    if (links[-1]["hash"] if links else None) != head:
+        yield differs("chain", "The chain does not end at the head that the manifest gives.")
+    chained = {f"evidence/{link['kind']}/{link['subject']}.json": link for link in links}
+    for name, (sha256, _) in files.items():
+        is_row = name.startswith("evidence/") and name != CHAIN
+        if is_row and chained.get(name, {}).get("content_hash") != sha256:
+            yield differs("chain", f"{name} is not what the hash chain recorded.")

@@ -1,0 +1,181 @@
+"""The sections of a package that give figures: results, remediations and further tests."""
+
+from collections import Counter
+from datetime import datetime
+from itertools import pairwise
+
+from monitoring.audit.document import EVERY_ROW, Section
+from monitoring.audit.package.period import Period
+from monitoring.config.metrics import METRICS
+from monitoring.findings import wording
+from monitoring.findings.finding import Finding
+from monitoring.findings.report import Report
+from monitoring.governance.measures import lowest_ratio
+from monitoring.governance.rollups import KIND as ROLLUP
+from monitoring.pages.tables import Cell, Table
+from monitoring.pages.text import plural
+from monitoring.periods import Span
+
+_HEADERS = ["Metric", "Group", "Version", "Value", "95% interval", "Threshold", "Ruling"]
+
+
+def results(period: Period) -> Section:
+    if not (report := period.report):
+        return Section("Results", missing="No batch of this period passed its gates.")
+    pooled = [finding for finding in report.findings if not finding.model_version]
+    passed = [finding for finding in pooled if finding.ruling in ("pass", "warn")]
+    skipped = Counter((f.metric, f.reason) for f in pooled if f.ruling == "skipped")
+    rollups = [
+        [r.subject, r.payload["verdict"], r.payload["summary"]]
+        for r in sorted(period.latest(ROLLUP), key=lambda r: (r.payload["every"], r.subject))
+    ]
+    return Section(
+        "Results",
+        [
+            f"Pooled from the counts of {plural(report.rows, 'decision')}, under today's "
+            "thresholds. Pooling can hide a short breach, which the roll-ups and incidents show. "
+            "Drift is among the incidents.",
+            *report.notes,
+        ],
+        warnings=[report.reason] if report.reason else [],
+        tables=[
+            _findings("Past the threshold", wording.failures(report), "No pooled figure is."),
+            _findings("Within the threshold", passed),
+            Table(
+                "Not measured",
+                ["Metric", "Why", "Figures"],
+                [[metric, reason, count] for (metric, reason), count in skipped.items()],
+            ),
+            Table("Roll-ups", ["Period", "Verdict", "Summary"], rollups),
+        ],
+    )
+
+
+def _findings(title: str, findings: list[Finding], empty: str = "") -> Table:
+    rows = [
+        [
+            Cell(" ".join(filter(None, [f.metric, f.feature])), detail=METRICS[f.metric].words),
+            wording.group_name(f.group) if f.group or not f.by else f"by {' and '.join(f.by)}",
+            f.model_version or "all",
+            Cell(wording.figure(f, f.value), f.value),
+            wording.interval(f),
+            f.threshold,
+            Cell(
+                wording.ruling(f),
+                tone="bad" if f.is_breach else "good" if f.ruling == "pass" else "warn",
+            ),
+        ]
+        for f in findings
+    ]
+    return Table(title, _HEADERS, rows, empty=empty, limit=15)
+
+
+def _lowest(period: Period, report: Report | None, version: str | None = None) -> str:
+    if not report or not (found := lowest_ratio(period.monitor, report, version)):
+        return "not measured"
+    who, ruling = wording.group_name(found.group), wording.ruling(found) or "no threshold"
+    return f"{found.value:.3f} ({wording.interval(found)}) for {who}: {ruling}"
+
+
+def versions_table(period: Period, title: str) -> Table:
+    findings = period.report.findings if period.report else []
+    versions = dict.fromkeys(finding.model_version for finding in findings if finding.model_version)
+    rows = [[version, _lowest(period, period.report, version)] for version in versions]
+    return Table(title, ["Version", "Lowest impact ratio"], rows)
+
+
+def remediations(period: Period) -> Section:
+    """Each action is measured from the one before it, and up to the one after."""
+    calendar, stored = period.monitor.calendar, period.stored
+    actions = [
+        (calendar.span(entry.date.isoformat(), None).start or period.start, entry.action)
+        for entry in period.monitor.governance.remediations
+    ]
+    actions += [
+        (event.at, f"{event.text} (incident {event.incident}, {event.actor})")
+        for event in period.events
+        if event.event == "remediation"
+    ]
+    actions = sorted(action for action in actions if period.start <= action[0])
+    edges = [period.start, *sorted({min(at, period.end) for at, _ in actions}), period.end]
+
+    def between(start: datetime, end: datetime) -> str:
+        return _lowest(period, stored.report(stored.within(Span(start, end))))
+
+    ratios = [between(*ends) for ends in pairwise(edges)]
+    rows = []
+    for at, action in actions:
+        place = edges.index(min(at, period.end), 1)
+        rows.append([period.day(at), action, ratios[place - 1], ratios[place]])
+    left = [incident for incident in period.incidents if not incident.is_resolved]
+    remaining = [
+        [
+            incident.id,
+            incident.state,
+            incident.summary,
+            (accepted := incident.acceptance)
+            and f"{accepted.approver}, until {period.day(accepted.expires_at)}: {accepted.reason}",
+        ]
+        for incident in left
+    ]
+    headers = ["Date", "Action", "Lowest impact ratio before", "After"]
+    return Section(
+        "Remediations and what remains",
+        missing=None if rows else "No remediation is declared or noted on an incident.",
+        tables=[
+            Table(
+                "Remediations",
+                headers,
+                rows,
+                "A change after an action need not be its effect.",
+                limit=EVERY_ROW,
+            ),
+            Table(
+                "Incidents that are not resolved",
+                ["Incident", "State", "Summary", "Accepted by"],
+                remaining,
+                empty="There are none.",
+                limit=EVERY_ROW,
+            ),
+        ],
+    )
+
+
+def further_tests(period: Period) -> Section:
+    tests = [
+        [
+            f"{record.kind} {record.subject}",
+            period.day(record.recorded_at),
+            record.payload.get("verdict") or record.payload.get("status"),
+            record.payload.get("summary"),
+            f"`evidence/records/{record.id}.json`",
+        ]
+        for record in period.latest("probe", "remedy", "audit")
+        if record.subject != "package"
+    ]
+    by_batch = {r.batch: r.payload for r in period.records if r.kind == "conformance"}
+    duties: dict[tuple[str, str], Counter[str]] = {}
+    for found in (each for payload in by_batch.values() for each in payload["requirements"]):
+        duties.setdefault((found["id"], found["citation"]), Counter())[found["verdict"]] += 1
+    verdicts = ("violated", "inconclusive", "satisfied", "not_applicable")
+    rows = [[*duty, *(seen[verdict] for verdict in verdicts)] for duty, seen in duties.items()]
+    limits = dict.fromkeys(line for payload in by_batch.values() for line in payload["limits"])
+    headers = [
+        "Duty",
+        "Citation",
+        *(verdict.replace("_", " ").capitalize() for verdict in verdicts),
+    ]
+    return Section(
+        "Model tests and legal duties",
+        missing=None if tests or rows else "No probe, audit or conformance result is stored.",
+        tables=[
+            Table("Latest tests", ["Test", "Date", "Result", "Summary", "Record"], tests),
+            Table(
+                "Duties, by number of batches",
+                headers,
+                sorted(rows, key=lambda row: (-int(row[2]), -int(row[3]))),
+                " ".join(limits),
+                limit=EVERY_ROW,
+            ),
+        ],
+    )

@@ -1,0 +1,127 @@
+"""The rows that an audit covers, counted by the same code as a monitored batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitoring.config.columns import Columns, Features
+from monitoring.config.monitor import Monitor
+from monitoring.gates.builtin import run_gates
+from monitoring.gates.gate import Gate
+from monitoring.gates.measurements import Subject
+from monitoring.governance.stored import Stored
+from monitoring.periods import Span
+from monitoring.sources.log import read_log
+from monitoring.sources.parts import Part, data_parts, list_parts, sha256
+from monitoring.sources.request import UNREADABLE_TIME, Want
+from monitoring.store.intake import inputs_seen
+from monitoring.summary import encode
+from monitoring.summary.counts import Counts
+from monitoring.summary.rows import Rows
+from monitoring.summary.summary import Summariser
+
+Flags = dict[str, NDArray[np.bool_]]
+Watcher = Callable[[Rows], Flags | None]
+"""Sees each chunk of analysed rows. The flags that it returns are counted for every group."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def narrowed(monitor: Monitor, columns: Sequence[str], **changes: Any) -> Monitor:
+    """The monitor with its groups and only these `columns`, so that no other can block an audit."""
+    kept = Columns.model_construct(**{name: getattr(monitor.columns, name) for name in columns})
+    bare = {"features": Features(), "measures": {}, "strata": (), "reasons": None, "suite": None}
+    labels = monitor.labels if "label" in columns else None
+    copy = monitor.model_copy(update={**bare, "columns": kept, "labels": labels, **changes})
+    for cached in vars(copy).keys() - Monitor.model_fields.keys():
+        del vars(copy)[cached]
+    return copy
+
+
+@dataclass(frozen=True)
+class _Tap:
+    watchers: Sequence[Watcher]
+    wants: dict[str, Want] = field(default_factory=dict)
+
+    def flags(self, rows: Rows) -> Flags:
+        return {k: v for watcher in self.watchers for k, v in (watcher(rows) or {}).items()}
+
+
+@dataclass
+class Selection:
+    parts: Sequence[Part]
+    span: Span = field(default_factory=Span)
+    origin: str = "source"
+    """`source`, `baseline`, or `given` for a path on the command line."""
+    barred: Sequence[str] = ()
+    _times: list[int] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, monitor: Monitor, data: Any = None, span: Span | None = None) -> "Selection":
+        if data is None:
+            return cls(list_parts(monitor.source), span or Span())
+        return cls(data_parts(data, monitor.source), span or Span(), "given")
+
+    def passed_by(self, stored: Stored) -> "Selection":
+        """Without the files in which monitoring found nothing but blocked batches."""
+        blocked = {r.batch for r in stored.revisions if r.status == "blocked"}
+        seen, bounds = inputs_seen(stored.db, stored.monitor.name), stored.monitor.calendar.bounds
+        held = {part.name: seen[part.name].batches for part in self.parts if part.name in seen}
+        barred = {name: keys for name, keys in held.items() if keys and blocked.issuperset(keys)}
+        if len(barred) == len(self.parts):
+            return self
+        inside = [
+            n for n, keys in barred.items() if any(self.span.overlaps(*bounds(k)) for k in keys)
+        ]
+        return replace(self, parts=[p for p in self.parts if p.name not in barred], barred=inside)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{name} is left out, because a gate blocked its batch." for name in self.barred]
+
+    def count(
+        self, monitor: Monitor, now: datetime, *watchers: Watcher, lenient: bool = False
+    ) -> Counts:
+        tap = _Tap([self._note_times, *watchers])
+        summariser = Summariser(monitor, now, extras=[tap], lenient=lenient, allow_absent=lenient)
+        chunks = read_log(monitor, summariser.wants, parts=self.parts, span=self.span)
+        if lenient and self.span:  # a row without a time cannot be shown to lie in the range
+            chunks = (
+                chunk.filter(encode.microseconds(chunk["time"]) > UNREADABLE_TIME)
+                for chunk in chunks
+                if len(chunk)
+            )
+        return summariser.finish(summariser.summarise(chunks))
+
+    def describe(self, monitor: Monitor, counts: Counts) -> dict[str, Any]:
+        """What was read, for the head of every audit's JSON."""
+        zone, times = monitor.calendar.zone, sorted(self._times)
+        days = [(_EPOCH + timedelta(microseconds=t)).astimezone(zone).date() for t in times]
+        return {
+            "origin": self.origin,
+            "from": days[0].isoformat() if days else None,
+            "to": days[-1].isoformat() if days else None,
+            "analysed": counts.rows["analysed"],
+            "ignored": counts.rows["ignored"],
+            "left_out": counts.rows["read"] - counts.rows["analysed"] - counts.rows["ignored"],
+            "inputs": [{"name": part.name, "sha256": sha256(part)} for part in self.parts],
+        }
+
+    def _note_times(self, rows: Rows) -> None:
+        if len(times := readable_times(rows)[1]):
+            self._times += [int(times.min()), int(times.max())]
+
+
+def readable_times(rows: Rows) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """The positions of the rows that have a time, and those times, kept within a calendar."""
+    times = encode.microseconds(rows.table["time"]) if "time" in rows else np.empty(0, np.int64)
+    positions = np.flatnonzero(times > UNREADABLE_TIME)
+    return positions, times[positions].clip(-(2**55), 2**57)
+
+
+def gates_of(monitor: Monitor, counts: Counts) -> list[Gate]:
+    return run_gates(monitor, [Subject(counts, None, None, [])])[0]

@@ -1,0 +1,1 @@
+"""Re-derives what is stored, and names what differs."""

@@ -1,0 +1,63 @@
+"""A small workspace with a few days of history, and ways to meddle with it."""
+
+import json
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+
+import pandas as pd
+
+from monitoring.config.workspace import Workspace
+from monitoring.pipeline import Pipeline
+from monitoring.store.database import open_store
+from tests.support.logs import DECISION, LABEL, NOW, monitor_dict, random_log, write_monitor
+
+DAYS = ["2026-03-29", "2026-03-30", "2026-03-31"]
+MONITOR = monitor_dict(
+    {"id": "id", "time": "at", "decision": DECISION, "label": LABEL, "score": "score"},
+    source={"path": "../data/*.csv"},
+    baseline={"path": "../training.csv"},
+    features={"numeric": ["x"], "categorical": ["kind"]},
+)
+
+
+def day_file(root, day):
+    return root / "data" / f"{day}.csv"
+
+
+def build(root, monitor=MONITOR, days=DAYS, rows=200):
+    (root / "data").mkdir(parents=True)
+    for seed, day in enumerate(days):
+        random_log(seed, rows, day).to_csv(day_file(root, day), index=False)
+    random_log(99, 400, "2026-01-05").to_csv(root / "training.csv", index=False)
+    write_monitor(root, monitor)
+    return root
+
+
+def run(root, later=timedelta(0)):
+    workspace = Workspace.at(root)
+    with open_store(workspace) as store:
+        Pipeline(workspace, store, lambda: NOW + later).run(workspace.monitor("loans"))
+    return root
+
+
+def edit_rows(file, change):
+    """Every value stays text, so that only what `change` touches is rewritten."""
+    frame = pd.read_csv(file, dtype=str, keep_default_na=False)
+    changed = change(frame)
+    (frame if changed is None else changed).to_csv(file, index=False)
+
+
+def flip_first_decision(frame):
+    frame.loc[0, "decision"] = "no" if frame.loc[0, "decision"] == "yes" else "yes"
+
+
+def sql(root, statement, *parameters):
+    with closing(sqlite3.connect(root / ".fairwatch" / "fairwatch.db")) as db, db:
+        return db.execute(statement, parameters).fetchall()
+
+
+def edit_json(root, table, column, row_id, change):
+    [(text,)] = sql(root, f"SELECT {column} FROM {table} WHERE id = ?", row_id)
+    change(value := json.loads(text))
+    sql(root, f"UPDATE {table} SET {column} = ? WHERE id = ?", json.dumps(value), row_id)
