@@ -10,9 +10,9 @@ compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
 
-# The terminal gets warnings only. The UI still shows every event.
+# Keeps a blocked batch's stack trace out of the terminal. The UI still has every event.
 python_logs:
-  python_log_level: WARNING
+  python_log_level: CRITICAL
 
 # Each monitor has its own pool, so its batches run one at a time, oldest first.
 concurrency:

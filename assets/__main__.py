@@ -56,5 +56,5 @@ def main(request: dict[str, Any]) -> None:
 if __name__ == "__main__":
     try:
         main(json.load(sys.stdin))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    except (KeyboardInterrupt, BrokenPipeError):  # the command was stopped
+        os._exit(130)

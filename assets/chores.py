@@ -29,9 +29,8 @@ def scan_job(fleet: Fleet) -> dg.JobDefinition:
             found = pipeline.scan(monitor)
             if not (waiting := pipeline.waiting(monitor)):
                 pipeline.review(monitor)  # no batch's run will, and a file may be unreadable
-        for notice in (*found.problems, *found.notices):
-            context.log.warning(notice)
-        context.add_output_metadata({"batches waiting": len(waiting)})
+        notices = " ".join([*found.problems, *found.notices])
+        context.add_output_metadata({"batches waiting": len(waiting), "notices": notices})
 
     @dg.job(tags={WORK_TAG: "scan"})
     def scan() -> None:

@@ -11,6 +11,7 @@ from assets.conformance import conformance_asset
 from assets.findings import findings_asset
 from assets.naming import Group, group_names
 from assets.probes import probes_asset
+from monitoring.config.workspace import Workspace
 from sensors.arrivals import arrivals_sensor
 from sensors.failures import failure_sensor
 from sensors.fleet import Fleet
@@ -21,9 +22,10 @@ from sensors.work import MONITOR_TAG, WORK_TAG, Work
 class Factory:
     def __init__(self, fleet: Fleet) -> None:
         self.fleet, files = fleet, fleet.files()
+        names = group_names({*files, *Workspace(fleet.root).monitor_files()})
         self.groups = {
-            monitor: Group(monitor, name, fleet.load_if_valid(files[monitor]))
-            for monitor, name in group_names(files).items()
+            monitor: Group(monitor, names[monitor], fleet.load_if_valid(file))
+            for monitor, file in files.items()
         }
 
     def definitions(self) -> dg.Definitions:

@@ -101,7 +101,10 @@ def probes_due(pipeline: Pipeline, monitor: Monitor) -> list[Work]:
         return []
     from monitoring.probes.schedule import due_probes
 
-    due = due_probes(pipeline.store, monitor, pipeline.clock)
+    try:
+        due = due_probes(pipeline.store, monitor, pipeline.clock)
+    except Exception:  # the run meets the same fault and reports it, for this monitor alone
+        return [Work(monitor.name, "probes")]
     return [Work(monitor.name, "probes", due.key)] if due else []
 
 

@@ -39,6 +39,8 @@ def describe(error: Exception) -> str:
 def step(fleet: Fleet, monitor: str, cause: str, batch: str | None = None) -> Iterator[Pipeline]:
     """The pipeline for one step. If the step fails an incident opens, and a success resolves it."""
     try:
+        if monitor not in fleet.files():
+            raise Refusal(f"There is no monitor named `{monitor}` now.")
         with fleet.pipeline() as pipeline:
             yield pipeline
             _resolve(pipeline, monitor, cause)

@@ -25,8 +25,7 @@ class Fleet:
         return self.only or Workspace(self.root).monitor_files()
 
     def monitor(self, name: str) -> Monitor:
-        file = self.files().get(name)
-        return self.load(file) if file else Workspace(self.root).monitor(name)
+        return self.load(self.files()[name])
 
     def load(self, file: Path) -> Monitor:
         """Parses a file again only when it has changed."""

@@ -95,7 +95,8 @@ def _review(log: pd.DataFrame, chance: np.random.Generator, uneven: bool) -> pd.
 
 def _give_reasons(log: pd.DataFrame, version: str, drop_new: bool) -> pd.DataFrame:
     """Logs every reason that counted against a refused applicant, and those on the notice."""
-    shortfalls = -scoring.points(log, version).rename(columns=_CODES).round(4)
+    points = scoring.points(log, version).rename(columns=_CODES)
+    shortfalls = (points.quantile(0.95) - points).round(6)
     unworded = _CODES["career_break_months"] if drop_new else None
     scored, sent = [], []
     codes = list(shortfalls.columns)
@@ -104,8 +105,7 @@ def _give_reasons(log: pd.DataFrame, version: str, drop_new: bool) -> pd.DataFra
     ):
         ranked = sorted(zip(weights, codes, strict=True), reverse=True)
         against = [(code, weight) for weight, code in ranked if weight > 0 and decision == "deny"]
-        principal = [c for c, w in against[:_PRINCIPAL_REASONS] if w >= against[0][1] / 10]
-        notice = [code for code in principal if code != unworded]
+        notice = [code for code, _ in against[:_PRINCIPAL_REASONS] if code != unworded]
         scored.append(";".join(f"{code}:{weight}" for code, weight in against))
         if final == "approve":
             sent.append("")

@@ -17,15 +17,14 @@ def outcome(demo: Demo, store: Store) -> dict[str, Any]:
     for problem in story.PLANTED:
         began = demo.batch(problem.day)
         # An incident that opened before its problem began is a false alarm, and no find.
-        fitting = (
+        found = [
             incident
             for incident in unclaimed
             if incident["kind"] == problem.kind and (incident["opened_batch"] or "") >= began
-        )
-        if incident := next(fitting, None):
-            unclaimed.remove(incident)
+        ]
+        unclaimed = [incident for incident in unclaimed if incident not in found]
         planted.append(
-            {"batch": began, "kind": problem.kind, "what": problem.what, "incident": incident}
+            {"batch": began, "kind": problem.kind, "what": problem.what, "incidents": found}
         )
     return {
         "workspace": str(demo.workspace.root),

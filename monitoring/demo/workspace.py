@@ -12,7 +12,7 @@ from monitoring.demo import lender, story
 from monitoring.errors import InputError
 
 _MARKER = ".demo-first-day"
-_OWN_NAMES = ("monitors", "data", "report", "fairwatch.yaml", ".fairwatch")
+_OWN_NAMES = ("monitors", "data", "reports", "fairwatch.yaml", ".fairwatch")
 _ELSEWHERE = "Name a new or empty folder: `fairwatch demo DIR`."
 
 

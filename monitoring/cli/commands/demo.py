@@ -40,7 +40,7 @@ def demo(
         run_in_dagster(workspace, [monitor], step)
         step("Writing the report", 0, None)
         result = outcome(built, store)
-        result["report"] = str(write_site(workspace, workspace.root / "report"))
+        result["report"] = str(write_site(workspace, workspace.root / "reports"))
     if form is Format.JSON:
         print_json(result)
     else:
@@ -51,7 +51,7 @@ def _print(result: dict[str, Any], folder: str) -> None:
     from monitoring.cli.output import say
 
     planted, others = result["planted"], result["other_incidents"]
-    found = [problem for problem in planted if problem["incident"]]
+    found = [problem for problem in planted if problem["incidents"]]
     say(
         f"\nFairwatch found {len(found)} of the {len(planted)} problems planted in "
         f"{result['batches']} days and {result['rows']:,} decisions, and opened "
@@ -60,13 +60,16 @@ def _print(result: dict[str, Any], folder: str) -> None:
     )
     for problem in planted:
         say(f"\n{problem['batch']}  {problem['what']}.", "bold")
-        _print_incident(problem["incident"])
+        for incident in problem["incidents"]:
+            _print_incident(incident)
+        if not problem["incidents"]:
+            say("  Not found.", "red")
     if others:
         say("\nNot planted", "bold")
     for incident in others:
         _print_incident(incident)
     say(f"\nThe report: {Path(result['report']).as_uri()}", "bold")
-    harm = next((p["incident"] for p in found if p["kind"] == "fairness"), None)
+    harm = next((p["incidents"][0] for p in found if p["kind"] == "fairness"), None)
     steps = {f"incidents show {harm['id']}": "who is harmed, since when, and why"} if harm else {}
     steps["up"] = "Dagster's UI, the reports and /metrics"
     say("\nNext:", "bold")
@@ -74,18 +77,16 @@ def _print(result: dict[str, Any], folder: str) -> None:
         say(f"  {_program()} {command} -w {folder}  # {gives}")
 
 
-def _print_incident(incident: dict[str, Any] | None) -> None:
+def _print_incident(incident: dict[str, Any]) -> None:
     from monitoring.cli.output import say
 
-    if incident is None:
-        return say("  Not found.", "red")
     resolved = incident["resolved_batch"] and f", resolved in {incident['resolved_batch']}"
     say(
         f"  {incident['kind'].capitalize()} {incident['severity']} {incident['id']}, "
         f"opened in {incident['opened_batch'] or incident['opened_at'][:10]}{resolved or ''}:",
         "red" if incident["severity"] == "page" else "yellow",
     )
-    return say(f"  {incident['summary']}")
+    say(f"  {incident['summary']}")
 
 
 def _program() -> str:

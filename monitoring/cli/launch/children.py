@@ -57,7 +57,7 @@ def child(
 def stop(processes: Sequence[subprocess.Popen[str]]) -> None:
     """Asks each, waits, and then kills whatever is left of it and of what it started."""
     for process in processes:
-        process.send_signal(signal.SIGINT)
+        process.terminate()
     deadline = time.monotonic() + _GRACE_SECONDS
     for process in processes:
         with suppress(subprocess.TimeoutExpired):

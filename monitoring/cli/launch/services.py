@@ -1,13 +1,14 @@
 """The processes behind `fairwatch up`."""
 
+import json
 import socket
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 
 import httpx
 from filelock import FileLock, Timeout
@@ -20,7 +21,9 @@ from monitoring.errors import InputError
 _LOCATION = "fairwatch"
 _POLL_SECONDS = 0.5
 _RELOAD = 'mutation { reloadRepositoryLocation(repositoryLocationName: "fairwatch") {__typename} }'
+_CODE_SERVER = ("code-server", "start", "-m", "assets.definitions", "--location-name", _LOCATION)
 _QUIET = ("--log-level", "warning")
+_QUIET_UI = ("--dagster-log-level", "warning")
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Address:
 class Services:
     def __init__(self, workspace: Workspace, exporter: Address, ui: Address) -> None:
         self.workspace, self.exporter, self.ui = workspace, exporter, ui
-        self._running: dict[str, subprocess.Popen[str]] = {}
+        self._running: dict[str, Popen[str]] = {}
 
     @contextmanager
     def started(self) -> Iterator[None]:
@@ -49,28 +52,21 @@ class Services:
             prepare_instance(self.workspace)
             self._loaded = self._monitor_files()
             # A socket in a private folder, since whoever reaches this server can run code.
-            code = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(prefix="fairwatch-")), "code"
-            )
-            target = ("--grpc-socket", code, "--location-name", _LOCATION)
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fairwatch-")))
+            code, locations = folder / "code", folder / "workspace.yaml"
+            server = {"socket": str(code), "location_name": _LOCATION}
+            locations.write_text(json.dumps({"load_from": [{"grpc_server": server}]}))
+            target = ("--workspace", locations)
 
-            def start(name: str, *command: object, **streams: object) -> None:
-                module, *arguments = command
-                process = child(self.workspace, str(module), *arguments, **streams)
+            def start(name: str, module: str, *arguments: object, **streams: object) -> None:
+                process = child(self.workspace, module, *arguments, **streams)
                 self._running[name] = stack.enter_context(process)
 
-            start(
-                "exporter", "monitoring", "serve", *self.exporter.flags, stdout=subprocess.DEVNULL
-            )
-            start(
-                "code server", "dagster", "code-server", "start", "--socket", code,
-                "--module-name", "assets.definitions", "--location-name", _LOCATION, *_QUIET,
-            )  # fmt: skip
+            start("exporter", "monitoring", "serve", *self.exporter.flags, stdout=DEVNULL)
+            start("code server", "dagster", *_CODE_SERVER, "--socket", code, *_QUIET)
             self._wait_until(code.exists)
             start("daemon", "dagster._daemon", "run", *target, *_QUIET)
-            start(
-                "UI", "dagster_webserver", *target, *self.ui.flags, "--dagster-log-level", "warning"
-            )
+            start("UI", "dagster_webserver", *target, *self.ui.flags, *_QUIET_UI)
             # These go first, or the daemon would report the code server's end as an error.
             stack.callback(stop, [self._running[name] for name in ("daemon", "UI", "exporter")])
             self._wait_until(lambda: _listens(self.exporter) and _listens(self.ui))

@@ -1,0 +1,83 @@
+import os
+
+import dagster as dg
+import pytest
+
+from assets.catch_up import CatchUp
+from assets.event_log import connections_kept
+from monitoring.cli.launch.children import dagster_home
+from monitoring.config.workspace import Workspace
+from monitoring.store.incidents import list_incidents
+from sensors.arrivals import Dispatcher
+from sensors.fleet import Fleet
+from sensors.work import MONITOR_TAG, WORK_TAG, Work
+from tests.support.logs import NOW, monitor_dict, selected, write_monitor
+
+SMALL = monitor_dict(
+    {"id": "id", "time": "at"}, source={"path": "../log"}, alerts={"severity": {"freshness": "off"}}
+)
+
+
+class Plant:
+    """A workspace in which the test plays the clock and Dagster's daemon."""
+
+    def __init__(self, root, instance):
+        self.root, self.now, self.config = root, NOW, SMALL
+        (root / "log").mkdir()
+        self.configure()
+        self.instance, self.cursor = instance, ""
+        self.fleet = Fleet(root, lambda: self.now)
+        self.reload()
+
+    def configure(self, **keys):
+        self.config = self.config | keys
+        write_monitor(self.root, self.config)
+
+    def run(self):
+        """Without Dagster."""
+        with self.fleet.pipeline() as pipeline:
+            pipeline.run(self.fleet.monitor("loans"))
+
+    def reload(self):
+        self.runner = CatchUp(self.fleet, self.instance)
+        factory = self.runner.factory
+        self.dispatcher = Dispatcher(self.fleet, factory.request, factory.register)
+        self.dispatcher.lookout.seconds = 60
+
+    def arrive(self, day, b=60, age=60, **columns):
+        rows = selected(A=(60, 100), B=(b, 100))
+        rows = rows.assign(id=[f"CANARY-{n}" for n in rows.index], at=f"{day} 12:00", **columns)
+        file, written = self.root / f"log/{day}.csv", self.now.timestamp() - age
+        rows.to_csv(file, index=False)
+        os.utime(file, (written, written))
+
+    def tick(self):
+        result = self.dispatcher.tick(self.instance, self.cursor)
+        self.cursor, self.requests = result.cursor, result.run_requests
+        return [
+            Work(r.tags[MONITOR_TAG], r.tags[WORK_TAG], batch=r.partition_key)
+            for r in self.requests
+        ]
+
+    def execute(self, kind, batch=None, monitor="loans"):
+        return self.runner.execute(Work(monitor, kind, batch=batch))
+
+    def incidents(self):
+        with self.fleet.pipeline() as pipeline, pipeline.store.read() as db:
+            return list_incidents(db)
+
+    def states(self):
+        return [(incident.kind, incident.state) for incident in self.incidents()]
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return dagster_home(Workspace(tmp_path_factory.mktemp("dagster")))
+
+
+@pytest.fixture
+def plant(tmp_path, home):
+    with dg.DagsterInstance.from_config(str(home)) as instance, connections_kept(instance):
+        yield Plant(tmp_path, instance)
+        for batch in instance.get_dynamic_partitions("loans_batches"):
+            instance.delete_dynamic_partition("loans_batches", batch)

@@ -1,0 +1,174 @@
+import dagster as dg
+import pytest
+
+from assets.naming import group_names
+from monitoring.pipeline import Pipeline
+from sensors.failures import is_accounted_for
+from tests.support.logs import write_monitor
+
+DAY, NEXT = "2026-03-02", "2026-03-03"
+
+
+def made(result):
+    return {
+        event.asset_key.path[-1]: {k: v.value for k, v in event.materialization.metadata.items()}
+        for event in result.get_asset_materialization_events()
+    }
+
+
+def checks(result):
+    return {
+        (check.asset_key.path[-1], check.check_name): (check.passed, check.severity.value)
+        for check in result.get_asset_check_evaluations()
+    }
+
+
+def report_death(plant, run):
+    """Hands a failed run to the failure sensor, as the daemon would."""
+    [event] = plant.instance.all_logs(run.run_id, dg.DagsterEventType.RUN_FAILURE)
+    context = dg.build_run_status_sensor_context(
+        "failed_runs", event.dagster_event, plant.instance, run
+    )
+    plant.runner.definitions.resolve_sensor_def("failed_runs")(context.for_run_failure())
+
+
+def test_a_breach_fails_a_check_but_not_the_run_and_a_backfill_adds_nothing(plant):
+    plant.arrive(DAY, b=6)
+    result = plant.execute("batch", DAY)  # never scanned
+    assets = made(result)
+    assert result.success
+    assert set(assets) == {"summary", "gates", "fairness", "drift", "overrides", "incidents"}
+    assert (assets["summary"]["verdict"], assets["summary"]["rows"]) == ("breach", 200)
+    assert assets["fairness"]["lowest impact_ratio"] == pytest.approx(0.1)
+    assert assets["fairness"]["findings"].records[0].data["Ruling"] == "breach"
+    assert checks(result)["fairness", "rulings"] == (False, "ERROR")
+    assert checks(result)["gates", "unique_id"][0]
+    assert ("drift", "rulings") not in checks(result)
+
+    assert made(plant.execute("batch", DAY))["summary"]["revision"] == 1
+    plant.arrive(DAY, b=60, age=30)
+    assert plant.states() == [("fairness", "open")]
+    restated = plant.execute("batch", DAY)
+    assert made(restated)["summary"]["revision"] == 2
+    assert checks(restated)["fairness", "rulings"][0]
+
+
+def test_nothing_to_compare_is_no_pass(plant):
+    plant.arrive(DAY, g="A")
+    assert checks(plant.execute("batch", DAY))["fairness", "rulings"] == (False, "WARN")
+
+
+def test_a_blocked_batch_has_one_incident_and_no_findings_however_it_is_run(plant, home):
+    plant.arrive(DAY, decision="maybe")
+    result = plant.execute("batch", DAY)
+    assert checks(result)["gates", "decision_values"] == (False, "ERROR")
+    assert set(made(result)) == {"summary", "gates", "incidents"}
+    report_death(plant, result.dagster_run)
+
+    downstream = (
+        plant.runner.definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+            instance=plant.instance,
+            partition_key=DAY,
+            asset_selection=[dg.AssetKey(["loans", "fairness"])],
+            raise_on_error=False,
+        )
+    )
+    assert not made(downstream)
+    assert (
+        "A gate blocked" in downstream.get_step_failure_events()[0].step_failure_data.error.message
+    )
+    assert plant.states() == [("quality", "open")]
+    assert not [f for f in home.rglob("*") if f.is_file() and b"CANARY" in f.read_bytes()]
+
+
+@pytest.mark.parametrize("key", ["2026-02-01", "yesterday"])
+def test_a_backfill_of_a_batch_that_does_not_exist_pages_nobody(plant, key):
+    plant.arrive(DAY)
+    [failure] = plant.execute("batch", key).get_step_failure_events()
+    assert key in failure.step_failure_data.error.message
+    assert is_accounted_for(failure)
+    assert plant.states() == []
+
+
+def test_a_crash_is_an_incident_until_that_batch_succeeds(plant, home, monkeypatch):
+    def crash(*_, **__):
+        raise ValueError("could not convert " + "canary-7".upper())
+
+    plant.arrive(DAY)
+    plant.arrive(NEXT)
+    plant.execute("scan")
+    with monkeypatch.context() as patched:
+        patched.setattr(Pipeline, "record", crash)
+        result = plant.execute("batch", DAY)
+    report_death(plant, result.dagster_run)
+    [incident] = plant.incidents()
+    assert (incident.kind, incident.severity, incident.opened_batch) == ("failure", "page", DAY)
+    assert "ValueError at test_assets.py" in incident.summary
+    files = [*home.rglob("*"), *(plant.root / ".fairwatch").rglob("*")]
+    assert not [f for f in files if f.is_file() and b"CANARY" in f.read_bytes()]
+
+    assert plant.execute("batch", NEXT).success
+    assert plant.states() == [("failure", "open")]
+    assert plant.execute("batch", DAY).success
+    assert plant.states() == [("failure", "resolved")]
+
+
+def test_a_run_that_is_killed_is_an_incident_and_is_tried_again(plant):
+    plant.arrive(DAY)
+    plant.run()
+    job = plant.runner.definitions.resolve_job_def("loans_batches")
+    plant.instance.add_dynamic_partitions("loans_batches", [DAY])
+    run = plant.instance.create_run_for_job(job, tags={**job.run_tags, "dagster/partition": DAY})
+    plant.instance.report_run_failed(run)
+    report_death(plant, run)
+    assert plant.states() == [("failure", "open")]
+    [retry] = plant.tick()
+    assert plant.runner.execute(retry).success
+    assert plant.states() == [("failure", "resolved")]
+
+
+def test_upkeep_goes_on_past_a_monitor_that_fails(plant, monkeypatch):
+    kept = []
+
+    def upkeep(_, monitor):
+        kept.append(monitor.name)
+        assert monitor.name == "loans"
+
+    write_monitor(plant.root, plant.config, "cards")
+    monkeypatch.setattr(Pipeline, "upkeep", upkeep)
+    job = plant.runner.definitions.resolve_job_def("upkeep")
+    assert not job.execute_in_process(instance=plant.instance, raise_on_error=False).success
+    assert kept == ["cards", "loans"]
+    assert [(i.monitor, i.kind) for i in plant.incidents()] == [("cards", "failure")]
+
+
+def test_each_roll_up_schedule_pools_its_own_period(plant):
+    plant.arrive("2025-12-03")
+    plant.now = plant.now.replace(year=2025, month=12, day=4)
+    plant.run()
+    plant.now = plant.now.replace(year=2026, month=1, day=2)
+    definitions = plant.runner.definitions
+    for every, period in {
+        "weekly": "2025-W49",
+        "monthly": "2025-12",
+        "quarterly": "2025-Q4",
+    }.items():
+        schedule = definitions.resolve_schedule_def(f"{every}_rollups")
+        [request] = schedule.evaluate_tick(dg.build_schedule_context()).run_requests
+        result = definitions.resolve_job_def("rollups").execute_in_process(request.run_config)
+        [output] = [event for event in result.all_events if event.is_successful_output]
+        assert f"loans, {period}" in output.step_output_data.metadata
+
+
+def test_any_file_name_makes_valid_definitions(plant):
+    names = ["credit-risk", "credit_risk", "v1.2 (EU)", "prêts", "贷款", "审核", "class", "scan"]
+    for name in names:
+        write_monitor(plant.root, plant.config, name)
+    (plant.root / "monitors/broken.yaml").write_text("groups: [")
+    plant.reload()
+    dg.Definitions.validate_loadable(plant.runner.definitions)
+    groups = group_names(names)
+    assert len(set(groups.values())) == len(names)
+    assert [groups[name] for name in names[1:4]] == ["credit_risk", "v1_2_EU", "prets"]
+    plant.arrive(DAY)
+    assert plant.execute("batch", DAY, "v1.2 (EU)").success
