@@ -161,7 +161,8 @@ def _tickets(
     for result in results:
         if result["status"] != "inconclusive":
             missed = " ".join(missed_marks(result))
-            tickets[result["probe"]] = missed and f"The {result['probe']} probe failed. {missed}"
+            failed = f"The {result['probe']} probe failed. {missed} {result['summary']}"
+            tickets[result["probe"]] = missed and failed
     latest = {probe: record.payload for probe, record in last.items() if record}
     latest |= {result["probe"]: result for result in results}
     stuck = {p: each["reason"] for p, each in latest.items() if each["status"] == "inconclusive"}

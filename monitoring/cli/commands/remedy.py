@@ -118,7 +118,10 @@ def _record(
         if incident.monitor != result["monitor"]:
             fix = f"Use `-m {incident.monitor}`."
             raise InputError(f"incident {incident.id} belongs to another monitor", fix=fix)
-        desk = Desk(store, workspace, system_clock, actor or getuser())
+        try:
+            desk = Desk(store, workspace, system_clock, actor or getuser())
+        except (KeyError, OSError):
+            raise InputError("your login has no name", fix="Say who you are with `--by`.") from None
         desk.note(incident.id, timeline_entry(result, option), remediation=True)
     return {"option": option, "incident": incident.id}
 
