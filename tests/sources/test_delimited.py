@@ -131,6 +131,13 @@ def test_flaws_in_a_large_block_keep_their_place(tmp_path, monkeypatch):
     assert found["id"] == [*ids, None, *ids, "8", *ids, None]
 
 
+def test_a_few_short_rows_are_not_padded(tmp_path):
+    content = "id,a,b\n" + ("1,2,3\n" * 40 + "1,3\n") * 2
+    assert (
+        columns(write(tmp_path / "log.csv", content), {"a": "number"})["malformed"].count(True) == 2
+    )
+
+
 def test_two_stray_quotes_do_not_swallow_the_rows_between(tmp_path):
     content = 'id,note\n1,"open\n2,b\n3,c\n4,"again\n5,5\'10" tall\n'
     found = columns(write(tmp_path / "log.csv", content), {"id": "key", "note": "category"})

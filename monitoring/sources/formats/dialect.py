@@ -102,6 +102,6 @@ def _fit(rows: list[list[str]], expected: Collection[str]) -> tuple[int, float, 
 
 def _drops_trailing(rows: list[list[str]], width: int) -> bool:
     short = [row for row in rows if width / 2 <= len(row) < width and len(row) > 1]
-    if short and all(len(row) == width - 1 for row in rows):  # the header ends in a separator
-        return len(rows) > 1
-    return len(short) > 1 and all(row[-1].strip() for row in rows if len(row) <= width)
+    # A few short rows are more likely to have lost a cell from the middle.
+    habitual = len(short) >= max(2, len(rows) / 20)
+    return habitual and all(row[-1].strip() for row in rows if len(row) <= width)
