@@ -102,10 +102,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"some of: {', '.join(CASES)}")
     small = [workload.parquet(5_000, 1), workload.parquet(5_000, 0)]
-    print(
-        "| Case | Size | CPU s | Peak MB | CPU ratio | Memory ratio |\n|---|---|---:|---:|---:|---:|"
-    )
-    for name in parser.parse_args().cases or CASES:
+    names = parser.parse_args().cases or list(CASES)
+    print("| Case | Size | CPU s | Peak MB | CPU ratio | Memory ratio |")
+    print("|---|---|---:|---:|---:|---:|")
+    for name in names:
         first: dict[str, Any] = {}
         for size, arguments in CASES[name]():
             cached = name == "small_batch"

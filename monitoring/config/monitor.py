@@ -187,14 +187,13 @@ class Monitor(Section):
         # Defaults are left out, so that a release that adds a key changes no hash.
         places = dict.fromkeys(("source", "labels", "demographics"), _LOCATION_KEYS)
         reasons = {"reasons", "model"} if self.reasons and self.reasons.column else set()
-        return digest(
-            self.model_dump(
-                mode="json",
-                include=_ANALYSIS_KEYS | reasons,
-                exclude={**places, "batch": {"grace", "expected"}, "model": {"url", "headers"}},
-                exclude_defaults=True,
-            )
+        given = self.model_dump(
+            mode="json",
+            include=_ANALYSIS_KEYS | reasons,
+            exclude={**places, "batch": {"grace", "expected"}, "model": {"url", "headers"}},
+            exclude_defaults=True,
         )
+        return digest({key: value for key, value in given.items() if value != {}})
 
     def expects(self, batch: str) -> bool:
         """Whether data is due for this batch. Only hours and days can fall on a day of rest."""

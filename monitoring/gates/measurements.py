@@ -42,6 +42,8 @@ def measure(monitor: Monitor, subject: Subject) -> list[Measurement]:
     absent = sorted({name for alias, name in columns.items() if counts.column(alias)["absent"]})
     names = ", ".join(f"`{name}`" for name in absent)
     complaint = f"The log has no column {names}. Correct the name in the monitor file, or the log."
+    if len(absent) == len(set(columns.values())):
+        complaint += " If the file has no header row, list its columns under `source.header`."
     found = [Measurement("absent_columns", len(absent), complaint)]
     if absent:
         return found
