@@ -52,7 +52,8 @@ def data_document(result: Json) -> Document:
 def data_csv(result: Json) -> str:
     """Every figure, one to a row."""
     rows: list[list[object]] = []
-    for period in [{"period": None, "groups": result["groups"]}, *result["over_time"]]:
+    whole: Json = {"period": None, "groups": result["groups"]}
+    for period in [whole, *result["over_time"]]:
         for entry in period["groups"]:
             [key] = entry["group"].items()
             for name in ("n", "of", "expected", "labeled", "favorable_labels", "label_rate"):
@@ -99,7 +100,7 @@ def _missing(result: Json) -> Table:
                 f"{group_name(end['group'])}: {end['missing'][feature] / end['n']:.1%}"
                 for end in (ranked[-1:] + ranked[:1])
             ]
-            rows.append([feature, count, _share(count, result["analysed"]), *(ends or [None] * 2)])
+            rows.append([feature, count, _share(count, result["analysed"]), *(ends or ["", ""])])
     headers = ["Feature", "Rows", "Share", "Most often missing for", "Least often"]
     note = "Features that are not listed have a usable value in every row."
     return Table("By feature", headers, rows, note, "Every feature has a value in every row.")

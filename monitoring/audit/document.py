@@ -43,6 +43,8 @@ class Document:
     verdict: str
     lead: str
     sections: list[Section] = field(default_factory=list)
+    points: Sequence[str] = ()
+    """Listed under the lead."""
 
     def html(self) -> str:
         return render("audit/document.html", document=self)

@@ -113,6 +113,7 @@ def _table(result: Json, table: Json) -> Table:
             f"The highest rate is that of {group_name(table['reference'])}, under 2% of people."
         )
     count = "Selected" if result["basis"] == "selection" else f"{_side(result).title()} median"
-    headers = [*table["by"], "People", count, _rate_name(result), "Impact ratio"]
+    headers = [*table["by"], "People", count, "Rate", "Ratio"]
     note = " ".join(notes)
-    return Table(f"By {' and '.join(table['by'])}", headers, rows, note, note, EVERY_ROW)
+    title = f"{_rate_name(result)}s and impact ratios by {' and '.join(table['by'])}"
+    return Table(title, headers, rows, note, note, EVERY_ROW)

@@ -73,7 +73,7 @@ class Sample:
 
 
 def find_proxies(monitor: Monitor, sample: Sample) -> list[Json]:
-    """One entry for each attribute, with its features ranked, the surest proxy first."""
+    """One entry for each attribute, with its features ranked, the strongest proxy first."""
     return [_of_attribute(monitor, sample, attribute) for attribute in monitor.groups]
 
 
@@ -104,7 +104,7 @@ def _of_attribute(monitor: Monitor, sample: Sample, attribute: str) -> Json:
         bins = _bins(values, name in monitor.features.numeric)
         entry = {"feature": name, "cramers_v": cramers_v(bins, groups), **trial.of_bins(bins)}
         ranked.append(entry | {"declared": name in declared})
-    ranked.sort(key=lambda entry: (not entry["proxy"], -entry["auc_low"], -entry["cramers_v"]))
+    ranked.sort(key=lambda entry: (not entry["proxy"], entry["auc_low"] <= 0.5, -entry["auc"]))
     categorical = [i for i, name in enumerate(columns) if name in monitor.features.categorical]
     together = trial.of_model(np.column_stack(list(columns.values())), categorical, monitor.seed)
     together["dependence"] = max(2 * together["auc"] - 1, 0.0) * 100

@@ -1,5 +1,6 @@
 """The measured components of the risk score, from a report or from the store."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -28,11 +29,30 @@ def unmeasured(reason: str) -> dict[str, Measured]:
 
 
 def from_counts(
-    monitor: Monitor, counts: Counts, baseline: Counts | None, matured: Counts | None = None
+    monitor: Monitor,
+    counts: Counts,
+    baseline: Counts | None,
+    matured: Counts | None = None,
+    live: Collection[str] | None = None,
 ) -> dict[str, Measured]:
-    """Each is the worst of all attributes and intersections. `matured` is for label metrics."""
-    report = compare_groups(monitor, counts)
-    labeled = compare_groups(monitor, matured) if matured else report
+    """Each is the worst of all attributes and intersections. `matured` is for label metrics.
+
+    Older versions must not dilute a confirmed breach by one that is `live` (default: any).
+    """
+
+    def compared(some: Counts) -> Report:
+        report = compare_groups(monitor, some, by_version=len(some.versions) > 1)
+        names = set(map(some.version_name, some.versions if live is None else live))
+        report.findings = [
+            finding
+            for finding in report.findings
+            if finding.model_version is None
+            or (finding.is_breach and finding.model_version in names)
+        ]
+        return report
+
+    report = compared(counts)
+    labeled = compared(matured) if matured else report
     return {
         "representation_gap": _representation(monitor, counts, baseline),
         "selection_parity": _parity(monitor, report),
@@ -65,11 +85,13 @@ def lowest_ratio(monitor: Monitor, report: Report, version: str | None = None) -
 
 
 def _parity(monitor: Monitor, report: Report) -> Measured:
-    if not (worst := lowest_ratio(monitor, report)):
+    versions = dict.fromkeys(finding.model_version for finding in report.findings)
+    lowest = filter(None, (lowest_ratio(monitor, report, version) for version in versions))
+    if not (worst := min(lowest, key=lambda finding: finding.value or 0, default=None)):
         found = [finding for finding in report.findings if finding.metric == "impact_ratio"]
         return Measured(None, _why_not(found, "no two groups are large enough to compare"))
     ends = f"{group_name(worst.group)} against {group_name(worst.reference)}"
-    return Measured(worst.value, f"An impact ratio of {worst.value:.3f}: {ends}.{_doubt(worst)}")
+    return Measured(worst.value, f"An impact ratio of {worst.value:.3f}: {ends}{_ending(worst)}")
 
 
 def _gap(report: Report, metric: str) -> Measured:
@@ -78,17 +100,19 @@ def _gap(report: Report, metric: str) -> Measured:
         return Measured(None, _why_not(found, "no decision column is mapped"))
     worst = max(valued, key=lambda finding: finding.value or 0)
     ends = f"Between {group_name(worst.highest)} and {group_name(worst.lowest)}"
-    return Measured((worst.value or 0) * 100, f"{ends}.{_doubt(worst)}")
+    return Measured((worst.value or 0) * 100, f"{ends}{_ending(worst)}")
 
 
 def _why_not(found: list[Finding], otherwise: str) -> str:
     return next((finding.reason for finding in found if finding.reason), otherwise)
 
 
-def _doubt(finding: Finding) -> str:
+def _ending(finding: Finding) -> str:
+    if finding.model_version:
+        return f", in model version {finding.model_version}."
     if finding.provisional:
-        return " Some outcomes have not matured."
-    return " It may be chance." if finding.ruling == "fail" and not finding.is_breach else ""
+        return ". Some outcomes have not matured."
+    return ". It may be chance." if finding.ruling == "fail" and not finding.is_breach else "."
 
 
 def window(monitor: Monitor, revisions: list[Revision]) -> list[Revision]:
@@ -115,6 +139,7 @@ def stored_risk(
             pooled(map(stored.counts, usable)),
             Counts.from_dict(profile["counts"]) if profile else None,
             pooled(map(stored.counts, matured)) if matured and matured != usable else None,
+            None if span else stored.counts(usable[-1]).versions,
         )
     if revisions:
         # Up to now, so that a feed that has stopped does not stay fully covered.

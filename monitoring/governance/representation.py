@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from monitoring.canonical import fold
 from monitoring.config.monitor import Monitor
 from monitoring.findings.comparisons import ordered_keys
-from monitoring.summary.counts import Counts
+from monitoring.summary.counts import Counts, Key
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,9 @@ def shares(
     sizes = {key: counts.table(by)[key]["n"] for key in ordered_keys(monitor, counts, by)}
     if not (known := sum(sizes.values())):
         return []
-    names, expected, against = {}, {}, None
+    names: dict[Key, dict[str, str]] = {}
+    expected: dict[Key, float] = {}
+    against = None
     if declared := monitor.governance.population.get(attribute):
         names = {(fold(name),): {attribute: name} for name in declared}
         expected = {(fold(name),): share for name, share in declared.items()}

@@ -111,7 +111,9 @@ def _summarise(
     ]
     breaches = sum(finding.is_breach for finding in failed)
     covered = f"{coverage['monitored']:,} of {coverage['expected']:,} batches were monitored"
-    figures = f"Figures past their threshold: {len(failed):,}, of which {breaches:,} confirmed."
+    figures = "No figure is past its threshold."
+    if failed:
+        figures = f"Figures past their threshold: {len(failed):,}, of which {breaches:,} confirmed."
     partial = report.status == "pass" and bool(coverage["unmonitored"])
     return {
         "verdict": wording.verdict(report.status, report.evidence) + ", where monitored" * partial,

@@ -36,7 +36,7 @@ def sign_off(
     with store.write(monitor.name) as db:
         record_config(db, monitor.name, monitor.config_hash, monitor.recorded, now)
         newest = next(iter(current_revisions(db, monitor.name, newest=1)), None)
-        counts = newest and load_counts(db, newest.id)
+        batch, counts = (newest.batch, load_counts(db, newest.id)) if newest else (None, None)
         live = [counts.version_name(version) for version in counts.versions] if counts else []
         payload = {
             "verdict": decision,
@@ -50,8 +50,8 @@ def sign_off(
             "model_versions": [model_version] if model_version else live,
             "config_hash": monitor.config_hash,
         }
-        add_record(db, monitor.name, KIND, role, payload, now, newest and newest.batch)
-    return payload | {"at": now.isoformat(), "batch": newest and newest.batch}
+        add_record(db, monitor.name, KIND, role, payload, now, batch)
+    return payload | {"at": now.isoformat(), "batch": batch}
 
 
 def listed(record: Record) -> dict[str, Any]:

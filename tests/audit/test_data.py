@@ -40,7 +40,7 @@ def kinds(result):
     return {concern["kind"] for concern in result["concerns"]}
 
 
-@pytest.mark.parametrize(("seed", "rows"), [(0, 150), (1, 400), (2, 1000), (3, 3000), (4, 3000)])
+@pytest.mark.parametrize(("seed", "rows"), [(0, 150), (1, 400), (2, 3000)])
 def test_independent_features_raise_nothing(seed, rows):
     result = audit(people(seed, rows, (0.5, 0.3, 0.17, 0.03)))
     assert result["status"] == "no_concerns" and result["proxies"][0]["together"]

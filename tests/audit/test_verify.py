@@ -142,7 +142,11 @@ def test_a_kept_head_still_holds_after_more_runs(root):
 def test_meddling_with_the_store_shows(root, statements, cause):
     for statement in statements:
         sql(root, statement)
-    result = verify(root, "--batch", DAYS[0], exits=1)
+    # Most of these show in the chain alone, and re-deriving a batch is the slow part.
+    rederived = any(
+        word in statements[0] for word in ("figures", "SET context", "SET document = '[")
+    )
+    result = verify(root, "--batch", DAYS[0] if rederived else "2020-01-01", exits=1)
     assert ("differs", cause) in {issue[:2] for issue in found(result)}
 
 
@@ -150,7 +154,7 @@ def test_an_incident_closed_behind_its_timeline_shows(root):
     run(root, timedelta(days=5))
     assert sql(root, "SELECT kind FROM incidents WHERE state = 'open'") == [("freshness",)]
     sql(root, "UPDATE incidents SET state = 'resolved'")
-    assert "its timeline leaves it open" in said(verify(root, exits=1))
+    assert "its timeline leaves it open" in said(verify(root, "--to", "2020-01", exits=1))
 
 
 def test_a_superseded_revision_is_not_tampering(root):

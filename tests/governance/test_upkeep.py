@@ -146,3 +146,18 @@ def test_the_command_records_and_lists(tmp_path):
     assert (signed["by"], signed["decision"]) == ("Legal team", "approved")
     assert pd.Timestamp(result["review_due_at"]) - pd.Timestamp(signed["at"]) == timedelta(days=365)
     assert "Legal team" in fairwatch("signoff", "-w", tmp_path, "--list").stdout
+
+
+def test_older_versions_do_not_dilute_a_breach_by_the_one_in_use(tmp_path):
+    def parity():
+        components = lender.latest("risk", "score")["components"]
+        return next(c["value"] for c in components if c["name"] == "selection_parity")
+
+    lender = Lender(tmp_path)
+    lender.log("2026-03-29", A=(400, 800), B=(400, 800))
+    lender.log("2026-03-30", "v2", A=(20, 100), B=(80, 100))
+    lender.run()
+    assert parity() == 0.25
+    lender.log("2026-03-31", A=(50, 100), B=(50, 100))
+    lender.run()
+    assert parity() == 470 / 530

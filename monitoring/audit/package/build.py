@@ -24,6 +24,7 @@ from monitoring.governance.measures import stored_risk
 from monitoring.governance.stored import Stored
 from monitoring.intake.progress import Progress, silent
 from monitoring.periods import Span
+from monitoring.probes.remedy.page import remedy_page
 from monitoring.store.batches import revisions
 from monitoring.store.chain import chained_content
 from monitoring.store.database import open_store
@@ -75,9 +76,12 @@ def _fill(archive: Archive, period: Period, verified: Json, progress: Progress) 
     audited, production = data_audits(archive, period)
     progress("Writing the package", 0, None)
     proxy = proxy_dependence(production["proxies"]) if production else None
-    risk = stored_risk(period.stored, period.now, period.span, proxy) | {"warnings": []}
+    risk: Json = stored_risk(period.stored, period.now, period.span, proxy) | {"warnings": []}
     scored = drivers(risk)
-    scored.title, scored.text = "Bias risk score", [risk["summary"], *scored.text]
+    scored.title, scored.text = (
+        "Bias risk score",
+        [f"{risk['verdict']}. {risk['summary']}", *scored.text],
+    )
     scored.missing = risk["summary"] if risk["score"] is None else None
     sections = [
         declared.scope(period),
@@ -108,6 +112,8 @@ def _fill(archive: Archive, period: Period, verified: Json, progress: Progress) 
     }
     for name, value in figures.items():
         archive.add(f"{name}.json", as_json(value))
+    for record in period.latest("remedy"):
+        archive.add(f"remedies/{record.id}.html", remedy_page(record.payload))
     _add_evidence(archive, period)
     return {
         "monitor": period.monitor.name,
@@ -117,7 +123,7 @@ def _fill(archive: Archive, period: Period, verified: Json, progress: Progress) 
         "engine_version": __version__,
         "config_hash": period.monitor.config_hash,
         "verdict": document.verdict,
-        "summary": front.summary(period, sections, verified),
+        "summary": " ".join(document.points),
         "verification": verified["status"],
         "chain_head": verified["chain"]["head"],
         "sections": [{"title": section.title, "missing": section.missing} for section in sections],

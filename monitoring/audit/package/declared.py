@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from monitoring.audit.document import EVERY_ROW, Section
+from monitoring.audit.document import EVERY_ROW, Section, percent
 from monitoring.audit.package.period import Period
 from monitoring.audit.package.results import versions_table
 from monitoring.config.metrics import METRICS
@@ -125,7 +125,7 @@ def model_card(period: Period) -> Section:
         pooled = [f for f in report.findings if len(f.by) == 1 and f.group and not f.model_version]
         figures = {(wording.group_name(f.group), f.metric): f for f in pooled}
         rows = [
-            [name, finding.n, *(wording.figure(f := figures[name, m], f.value) for m in metrics)]
+            [name, finding.n, *(percent(figures[name, m].value) for m in metrics)]
             for (name, metric), finding in figures.items()
             if metric == "selection_rate"
         ]

@@ -24,20 +24,19 @@ def verification(verified: Json) -> Section:
     )
 
 
-def summary(period: Period, sections: list[Section], verified: Json) -> str:
+def _points(period: Period, sections: list[Section], verified: Json) -> list[str]:
     coverage, missing = period.coverage, [section.title for section in sections if section.missing]
-    lines = [
+    return [
         f"{coverage['monitored']:,} of {coverage['expected']:,} expected batches were monitored.",
         f"{plural(len(period.incidents), 'incident')} in the period, of which "
         f"{sum(not incident.is_resolved for incident in period.incidents):,} unresolved.",
         f"Missing: {'; '.join(missing).lower()}." if missing else "Every section has evidence.",
         headline(verified),
     ]
-    return " ".join(lines)
 
 
 def document(period: Period, sections: list[Section], verified: Json) -> Document:
-    report, lead = period.report, summary(period, sections, verified)
+    report, points = period.report, _points(period, sections, verified)
     verdict = wording.verdict(report.status, report.evidence) if report else "no results"
     tones: dict[str, Tone] = {"breach": "bad", "pass": "good"}
     tone = tones.get(verdict, "warn" if report and report.status == "fail" else "unknown")
@@ -46,6 +45,7 @@ def document(period: Period, sections: list[Section], verified: Json) -> Documen
         verdict, tone = "the stored evidence fails verification", "bad"
     elif verdict == "pass" and (period.incidents or gaps or verified["status"] != "verified"):
         verdict, tone = "pass when pooled, with incidents or gaps in the evidence", "warn"
-    lead = f"{wording.headline(report)} {lead}" if report else lead
+    lead = wording.headline(report) if report else "No batch of this period passed its gates."
     subtitle = "{} to {}".format(*period.days)
-    return Document("Audit package", period.monitor.name, subtitle, tone, verdict, lead, sections)
+    name = period.monitor.name
+    return Document("Audit package", name, subtitle, tone, verdict, lead, sections, points)

@@ -148,7 +148,7 @@ def further_tests(period: Period) -> Section:
             period.day(record.recorded_at),
             record.payload.get("verdict") or record.payload.get("status"),
             record.payload.get("summary"),
-            f"`evidence/records/{record.id}.json`",
+            record.id,
         ]
         for record in period.latest("probe", "remedy", "audit")
         if record.subject != "package"
@@ -158,7 +158,8 @@ def further_tests(period: Period) -> Section:
     for found in (each for payload in by_batch.values() for each in payload["requirements"]):
         duties.setdefault((found["id"], found["citation"]), Counter())[found["verdict"]] += 1
     verdicts = ("violated", "inconclusive", "satisfied", "not_applicable")
-    rows = [[*duty, *(seen[verdict] for verdict in verdicts)] for duty, seen in duties.items()]
+    worst = sorted(duties.items(), key=lambda item: (-item[1][verdicts[0]], -item[1][verdicts[1]]))
+    rows = [[*duty, *(seen[verdict] for verdict in verdicts)] for duty, seen in worst]
     limits = dict.fromkeys(line for payload in by_batch.values() for line in payload["limits"])
     headers = [
         "Duty",
@@ -169,11 +170,16 @@ def further_tests(period: Period) -> Section:
         "Model tests and legal duties",
         missing=None if tests or rows else "No probe, audit or conformance result is stored.",
         tables=[
-            Table("Latest tests", ["Test", "Date", "Result", "Summary", "Record"], tests),
+            Table(
+                "Latest tests",
+                ["Test", "Date", "Result", "Summary", "Record"],
+                tests,
+                "Each record is whole under `evidence/records/`.",
+            ),
             Table(
                 "Duties, by number of batches",
                 headers,
-                sorted(rows, key=lambda row: (-int(row[2]), -int(row[3]))),
+                rows,
                 " ".join(limits),
                 limit=EVERY_ROW,
             ),

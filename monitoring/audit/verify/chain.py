@@ -108,8 +108,8 @@ def _contents(
 
 
 def _name(db: sa.Connection, table: sa.Table, noun: str, row_id: int) -> tuple[str, str | None]:
-    def read(*names: str) -> sa.Row[Any]:
-        return db.execute(sa.select(*table.c[names]).filter_by(id=row_id)).one()
+    def read(*names: str) -> list[Any]:
+        return list(db.execute(sa.select(*table.c[names]).filter_by(id=row_id)).one())
 
     if table is revisions:
         batch, number = read("batch", "revision")

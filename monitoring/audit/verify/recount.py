@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from monitoring.audit.verify.compare import first_difference
-from monitoring.audit.verify.inputs import Files, explain_rows
+from monitoring.audit.verify.inputs import Files, State, explain_rows
 from monitoring.audit.verify.issue import Issue, differs, unverified
 from monitoring.audit.verify.recorded import Recorded
 from monitoring.canonical import digest
@@ -88,7 +88,7 @@ class Recount:
         self._note(states)
         return self._compare(then, now)
 
-    def _judge_unreadable(self, batch: str, states: dict[str, str], still: bool) -> Issue | None:
+    def _judge_unreadable(self, batch: str, states: dict[str, State], still: bool) -> Issue | None:
         if still and set(states.values()) == {"same"}:
             return None
         message = (
@@ -96,7 +96,7 @@ class Recount:
         )
         return unverified("input", message, batch)
 
-    def _expired(self, sweep: Sweep, batch: str, states: dict[str, str], rows: int) -> bool:
+    def _expired(self, sweep: Sweep, batch: str, states: dict[str, State], rows: int) -> bool:
         """Retention takes the oldest rows first. Part of a batch goes only after all before it."""
         if self.monitor.source.url:
             want, calendar = roles.wants(self.monitor)["time"], self.monitor.calendar
@@ -106,7 +106,7 @@ class Recount:
             oldest = min((b for held in sweep.found.batches.values() for b in held), default=None)
         return (oldest is None or oldest >= batch) and (not rows or batch > self.first_batch)
 
-    def _note(self, states: dict[str, str]) -> None:
+    def _note(self, states: dict[str, State]) -> None:
         what = {"grown": "has only grown", "changed": "was rewritten", "gone": "has moved"}
         for name, state in states.items():
             if state in what:
