@@ -46,7 +46,8 @@ class Duty:
     def describe(self) -> dict[str, Any]:
         shown = {"citation", "duty", "owed_by", "applies_from", "applies_until", "basis", "reach"}
         fields = self.requirement.model_dump(mode="json", include={*shown, "over", "note"})
-        return {"id": self.id, **fields, "signals": list(self.kinds)}
+        condition = " ".join((self.requirement.require or "").split()) or None
+        return {"id": self.id, **fields, "signals": list(self.kinds), "condition": condition}
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,15 @@ def _print(result: dict[str, Any], export: Path | None) -> None:
     for r in requirements:
         if r["verdict"] == "violated":
             say(f"\n{r['id']} ({r['citation']})", "bold red")
-            for line in (r["duty"], r["reason"], *wording.counterexample_lines(r), r["note"]):
+            # With no decisions to look at, the condition is the only pointer to what is wrong.
+            needs = not r["decisions_in_breach"] and r["condition"] and f"Needs: {r['condition']}"
+            for line in (
+                r["duty"],
+                r["reason"],
+                needs,
+                *wording.counterexample_lines(r),
+                r["note"],
+            ):
                 if line:
                     say(f"  {line}")
     for pack in result["packs"]:

@@ -44,6 +44,7 @@ requirements:
     duty: Measure performance in clinical use, for each subgroup and site.
     basis: second_hand
     reach: presence
+    note: Sites count as monitored when `site` or `site_id` is among the `groups` or `strata`.
     require: present(accuracy_measured_at) and sites_monitored
 
   - id: users-informed
