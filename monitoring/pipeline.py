@@ -14,6 +14,7 @@ from monitoring.clock import Clock, system_clock
 from monitoring.config.monitor import Monitor
 from monitoring.config.workspace import Workspace
 from monitoring.conformance.review import review_duties
+from monitoring.errors import InputError
 from monitoring.findings.report import Report
 from monitoring.governance.upkeep import govern
 from monitoring.intake.adoption import Baselines
@@ -43,7 +44,14 @@ class Pipeline:
     ) -> list[Revision]:
         """Batches outside `span` stay queued. `again` reads those in it, changed or not."""
         span, bounds = span or Span(), monitor.calendar.bounds
-        self.scan(monitor, span if again else None)
+        try:
+            self.scan(monitor, span if again else None)
+        except InputError:
+            with self.store.read() as db:
+                has_run = bool(intake.last_scans(db, monitor.name))
+            if has_run:  # so that a feed which stays unreadable still pages as silent
+                self.upkeep(monitor)
+            raise
         recorded = self.record(
             monitor, [b for b in self.waiting(monitor) if span.overlaps(*bounds(b))]
         )

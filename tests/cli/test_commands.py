@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pytest
 
@@ -121,3 +122,11 @@ def test_light_commands_load_neither_dagster_nor_great_expectations(feed, comman
     assert "typer" in loaded
     assert not loaded & {"dagster", "great_expectations", "matplotlib"}
     assert command == "status" or not loaded & {"numpy", "pydantic", "sqlalchemy"}
+
+
+def test_a_feed_that_stays_unreadable_pages_as_silent(feed):
+    feed.now = datetime(2026, 3, 3, 1, tzinfo=UTC)
+    feed.run()
+    feed.write("log/next.csv", random_log(2, 600).assign(g=lambda frame: frame["id"]))
+    fairwatch("run", "-w", feed.root, exits=2)
+    assert "freshness" in [i["kind"] for i in fairwatch_json("incidents", "list", "-w", feed.root)]
