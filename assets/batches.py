@@ -66,10 +66,11 @@ def gates_asset(fleet: Fleet, group: Group) -> dg.AssetsDefinition:
     def gates(context: dg.AssetExecutionContext) -> Results:
         with step(fleet, group.monitor, "gates", context.partition_key) as pipeline:
             report = stored_report(pipeline, group.monitor, context.partition_key)
-        if spec.key in context.selected_asset_keys:
-            failed = [(g.name, g.level, g.message) for g in report.gates if not g.passed]
-            found = metadata.table(["Gate", "Level", "What it found"], failed)
-            yield dg.MaterializeResult(spec.key, {"failed": len(failed), "problems": found})
+        # Materializing a blocked batch would turn its partition green.
+        if spec.key in context.selected_asset_keys and report.status != "blocked":
+            failed = [(g.name, g.message) for g in report.gates if not g.passed]
+            found = metadata.table(["Gate", "What it found"], failed)
+            yield dg.MaterializeResult(spec.key, {"warnings": len(failed), "found": found})
         # Any other gate that is not in the report did not run, and shows as skipped.
         quiet = _SPEAK_ONLY_TO_OBJECT if report.status != "blocked" else ()
         verdicts = {name: Gate(name, "block", True, "No fault.") for name in quiet}

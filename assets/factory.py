@@ -68,11 +68,12 @@ class Factory:
             instance.add_dynamic_partitions(str(group.partitions.name), batches)
 
     def monitors_of(self, run: dg.DagsterRun) -> list[str]:
-        """A run that is started from the asset graph has no tag, and upkeep is everybody's."""
+        """A run from the asset graph has no tag. One for the whole fleet is one incident."""
         if monitor := run.tags.get(MONITOR_TAG):
             return [monitor]
         names = {key.path[0] for key in run.asset_selection or ()}
-        return [group.monitor for group in self.groups.values() if group.name in names or not names]
+        own = [group.monitor for group in self.groups.values() if group.name in names]
+        return own or list(self.groups)[:1]
 
 
 def _job_name(group: Group) -> str:

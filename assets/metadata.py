@@ -47,7 +47,7 @@ def of_findings(findings: list[Finding]) -> Metadata:
     sizes: dict[str, list[float]] = {}
     for finding in overall:
         if (size := _size(finding)) is not None:
-            sizes.setdefault(finding.metric, []).append(size)
+            sizes.setdefault(finding.metric, []).append(round(size, 4))
     numbers = {
         f"lowest {metric}" if METRICS[metric].fails == "under" else f"highest {metric}": float(
             min(values) if METRICS[metric].fails == "under" else max(values)

@@ -62,7 +62,7 @@ def test_a_blocked_batch_has_one_incident_and_no_findings_however_it_is_run(plan
     plant.arrive(DAY, decision="maybe")
     result = plant.execute("batch", DAY)
     assert checks(result)["gates", "decision_values"] == (False, "ERROR")
-    assert set(made(result)) == {"summary", "gates", "incidents"}
+    assert set(made(result)) == {"summary", "incidents"}
     report_death(plant, result.dagster_run)
 
     downstream = (

@@ -14,8 +14,9 @@ from monitoring.cli.options import Format, FormatOption, Panel
 
 def demo(
     folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="Where to build the sample workspace.")
-    ] = Path("demo"),
+        Path | None, typer.Argument(metavar="[DIR]", help="Where to build it. Default: demo.")
+    ] = None,
+    workspace: Annotated[Path | None, typer.Option("--workspace", "-w", hidden=True)] = None,
     form: FormatOption = Format.TEXT,
 ) -> None:
     """Build a sample workspace with planted problems, and run it through Dagster."""
@@ -28,19 +29,20 @@ def demo(
     from monitoring.reports.site import write_site
     from monitoring.store.database import open_store
 
+    folder = folder or workspace or Path("demo")
     built = build_demo(folder.expanduser())
     console(stderr=True).print(
         f"A synthetic lender's decisions are in {folder}. Each day of them now gets a Dagster run, "
         f"which takes about two minutes for {story.DAYS} days.",
         soft_wrap=True,
     )
-    workspace, monitor = built.workspace, built.workspace.monitor(story.MONITOR)
-    with open_store(workspace) as store, progress() as step:
-        Pipeline(workspace, store, progress=step).scan(monitor)
-        run_in_dagster(workspace, [monitor], step)
+    place, monitor = built.workspace, built.workspace.monitor(story.MONITOR)
+    with open_store(place) as store, progress() as step:
+        Pipeline(place, store, progress=step).scan(monitor)
+        run_in_dagster(place, [monitor], step)
         step("Writing the report", 0, None)
         result = outcome(built, store)
-        result["report"] = str(write_site(workspace, workspace.root / "reports"))
+        result["report"] = str(write_site(place, place.root / "reports"))
     if form is Format.JSON:
         print_json(result)
     else:
