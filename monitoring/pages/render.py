@@ -18,6 +18,8 @@ from monitoring.pages.text import visible
 from monitoring.version import __version__
 
 _QUOTED = re.compile(r"`([^`]+)`")
+# A browser would break a date at its hyphens.
+_DATE = re.compile(r"(?<= )\d{4}-\d\d-\d\d\b")
 
 
 def render(template: str, **context: Any) -> str:
@@ -71,7 +73,8 @@ def _source(name: str) -> str:
 
 def _prose(text: str) -> Markup:
     """Messages mark names with backticks, for the terminal. A page sets those as code."""
-    return Markup(_QUOTED.sub(r"<code>\1</code>", str(escape(visible(str(text))))))
+    marked = _QUOTED.sub(r"<code>\1</code>", str(escape(visible(str(text)))))
+    return Markup(_DATE.sub(r"<time>\g<0></time>", marked))
 
 
 def _moment(value: datetime | str) -> str:

@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
 from monitoring.pages.spreadsheet import to_csv
@@ -27,6 +27,23 @@ class Cell:
     link: str | None = None
     detail: str | None = None
     """A second, quieter line, on the page only."""
+
+
+class Rows(Sequence[Sequence[object]]):
+    """A row for each item, made when it is asked for: most of a long table is never shown."""
+
+    def __init__(self, items: Sequence[Any], row: Callable[[Any], Sequence[object]]) -> None:
+        self._items, self._row = items, row
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, at: Any) -> Any:
+        return (
+            list(map(self._row, self._items[at]))
+            if isinstance(at, slice)
+            else self._row(self._items[at])
+        )
 
 
 @dataclass

@@ -91,7 +91,7 @@ def _row(view: View, standing: Standing) -> list[object]:
         Cell(
             name,
             link=view.address(links.monitor(name)),
-            detail=standing.monitor and standing.monitor.owner,
+            detail=standing.monitor.owner if standing.monitor else None,
         ),
         Cell(verdict.text, detail=f"Also: {'; '.join(others)}." if others else None),
         revision

@@ -11,12 +11,12 @@ from monitoring.reports import rulings
 from monitoring.reports.charts.trends import trend_chart
 from monitoring.reports.document import Figure, Link, Links, Notice, Page, Section, section
 from monitoring.reports.history import History, read_history
-from monitoring.reports.incident_page import primary_trend
 from monitoring.reports.period import Period
 from monitoring.reports.period_page import lowest_ratio_tile
 from monitoring.reports.sections import drift, evidence, quality, trends
 from monitoring.reports.sections import incidents as listing
 from monitoring.reports.sections.findings import concerns, findings_table
+from monitoring.reports.sections.incident_charts import primary_trend
 from monitoring.reports.standing import Standing, headline, standing_of
 from monitoring.reports.stretch import stretch_of
 from monitoring.reports.tracks import psi_track

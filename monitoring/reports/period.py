@@ -1,9 +1,9 @@
 """One batch, or a stretch pooled from stored counts, with its small groups screened out."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from monitoring.config.monitor import Monitor
 from monitoring.findings.assess import assess
@@ -26,9 +26,9 @@ _NO_BASELINE = "there is no baseline"
 class Period:
     monitor: Monitor
     report: Report
-    """Screened. `counts` and `profile` are not: show only the groups that have a finding."""
+    """Screened. `counts` and the profile are not: show only the groups that have a finding."""
     counts: Counts
-    profile: Profile | None
+    load_profile: Callable[[], Profile | None]
     screen: Screen
     suppress_under: int
     hidden_failures: int
@@ -56,7 +56,7 @@ class Period:
 def batch_period(view: View, revision: Revision) -> Period:
     report = batches.load_report(view.db, revision.id)
     counts = batches.load_counts(view.db, revision.id)
-    profile = view.profile(revision.monitor, revision.baseline_id)
+    profile = partial(view.profile, revision.monitor, revision.baseline_id)
     return _screened(view, view.monitor_at(revision), report, counts, profile)
 
 
@@ -68,7 +68,7 @@ def pooled_period(view: View, stretch: Stretch, counts: Counts, screen: Screen) 
     if len(baselines) > 1:
         for finding in report.findings:
             finding.reason = SEVERAL_BASELINES if finding.reason == _NO_BASELINE else finding.reason
-    return _screened(view, monitor, report, counts, profile)
+    return _screened(view, monitor, report, counts, lambda: profile)
 
 
 def _pooled_gates(view: View, stretch: Stretch, screen: Screen) -> list[Gate]:
@@ -87,7 +87,11 @@ def _pooled_gates(view: View, stretch: Stretch, screen: Screen) -> list[Gate]:
 
 
 def _screened(
-    view: View, monitor: Monitor, report: Report, counts: Counts, profile: Profile | None
+    view: View,
+    monitor: Monitor,
+    report: Report,
+    counts: Counts,
+    profile: Callable[[], Profile | None],
 ) -> Period:
     if len(counts.versions) < 2:  # the one version's findings only repeat the overall ones
         report.findings = [f for f in report.findings if f.model_version is None]

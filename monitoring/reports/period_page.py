@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from monitoring.config.metrics import METRICS
 from monitoring.findings import wording
+from monitoring.findings.finding import Finding
 from monitoring.pages import links
 from monitoring.pages.text import plural
 from monitoring.reports import rulings
@@ -90,7 +91,7 @@ def lowest_ratio_tile(period: Period) -> list[tuple[str, str, str]]:
 
 def other_sentences(period: Period) -> list[str]:
     """After the headline, the gravest confirmed breach of each other kind."""
-    kinds = {}
+    kinds: dict[str, Finding] = {}
     for index, finding in enumerate(wording.failures(period.report)):
         if finding.is_breach or not index:
             kinds.setdefault(METRICS[finding.metric].family, finding)

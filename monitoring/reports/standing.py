@@ -43,7 +43,9 @@ class Standing:
 
     @property
     def monitor(self) -> Monitor | None:
-        return self.file if isinstance(self.file, Monitor) else self.newest and self.newest.monitor
+        if isinstance(self.file, Monitor):
+            return self.file
+        return self.newest.monitor if self.newest else None
 
 
 def standing_of(view: View, name: str) -> Standing:

@@ -9,6 +9,7 @@ from monitoring.findings import comparisons, rates
 from monitoring.findings.finding import Finding, Group
 from monitoring.findings.pairing import histogram
 from monitoring.findings.samples import Means, Sample, Shares
+from monitoring.pages.text import shorten
 from monitoring.reports.history import History, Step
 from monitoring.reports.suppression import Member, member
 from monitoring.reports.view import View
@@ -64,8 +65,13 @@ def psi_track(view: View, history: History, series: Series, label: str) -> Track
     return track
 
 
-def short_name(group: Group | None) -> str:
-    return ", ".join((group or {}).values()) or "Everybody"
+def short_name(group: Group | None, width: int = 36) -> str:
+    """The values alone. Each is shortened by itself, so that none of an intersection's is lost."""
+    values = list((group or {}).values())
+    room = width
+    while room > 4 and sum(min(len(value), room) + 2 for value in values) > width + 2:
+        room -= 1
+    return ", ".join(shorten(value, room) for value in values) or "Everybody"
 
 
 def _findings(history: History, step: Step, by: By, name: str) -> Iterator[Finding]:

@@ -42,7 +42,7 @@ def heat_map(
         headings = ["\n".join(shorten(line, room) for line in lines) for lines in columns[:count]]
         axes.set(xlim=(-0.5, count - 0.5), ylim=(len(rows) - 0.5, -0.5))
         axes.set_xticks(range(count), headings, color=INK, fontsize=11)
-        axes.set_yticks(range(len(rows)), [shorten(row, 14 if narrow else 26) for row in rows])
+        axes.set_yticks(range(len(rows)), [shorten(row, 26 - 3 * count * narrow) for row in rows])
         axes.xaxis.tick_top()
         axes.spines[:].set_visible(False)
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ROW_HEIGHT = 21
-_LONGEST_LABEL = 18
+_LONGEST_LABEL = 25
 _MARKS = {"bad": ("D", RED, RED), "warn": ("^", AMBER, "white"), None: ("o", BLUE, BLUE)}
 
 
@@ -42,10 +42,10 @@ def _draw(axes: "Axes", rows: list[Finding | str]) -> None:
         lows = [left if f.low is None else max(f.low, left) for f in own.values()]
         highs = [right if f.high is None else min(f.high, right) for f in own.values()]
         axes.hlines(list(own), lows, highs, color, linewidth=1.6)
-        values = [finding.value for finding in own.values()]
+        values = [finding.value or 0.0 for finding in own.values()]
         axes.plot(values, list(own), marker, color=color, mfc=face, ms=6, clip_on=False)
     axes.set_ylim(len(rows) - 0.4, -0.5)
-    names = [row if isinstance(row, str) else short_name(row.group) for row in rows]
+    names = [row if isinstance(row, str) else short_name(row.group, _LONGEST_LABEL) for row in rows]
     axes.set_yticks(range(len(rows)), [shorten(name, _LONGEST_LABEL) for name in names])
     for label, row in zip(axes.get_yticklabels(), rows, strict=True):
         if isinstance(row, str):

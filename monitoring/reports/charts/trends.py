@@ -52,8 +52,8 @@ def trend_chart(
         for track, color, marker, dash in zip(tracks, COLORS, MARKERS, DASHES, strict=False):
             value, low, high = track.points.T
             axes.fill_between(places, low, high, color=color, alpha=band, linewidth=0)
-            style = {"marker": marker, "ms": 4.5, "markevery": _marked(value), "linestyle": dash}
-            lines += axes.plot(places, value, color=color, linewidth=1.4, **style)
+            lines += axes.plot(places, value, color=color, linewidth=1.4, linestyle=dash)
+            lines[-1].set(marker=marker, markersize=4.5, markevery=_marked(value))
             alone = _alone(value)
             axes.vlines(places[alone], low[alone], high[alone], color, alpha=0.5, linewidth=1)
         _value_axis(axes, tracks, limit, percent)
@@ -83,13 +83,21 @@ def timeline_chart(
         for y, episode in enumerate(episodes, len(seen)):
             color = (RED if episode.urgent else AMBER) if episode.ongoing else charts.FAINT
             width = max(episode.end - episode.start, len(states) / 200)
-            axes.barh(y, width, 0.4, episode.start, color=color)
+            axes.barh(y, width, 0.5 if episode.urgent else 0.22, episode.start, color=color)
             if episode.ongoing:
-                axes.plot(len(states), y, ">", color=color, ms=11, mec="none", clip_on=False)
+                axes.plot(
+                    len(states),
+                    y,
+                    ">",
+                    color=color,
+                    ms=15 if episode.urgent else 9,
+                    mec="none",
+                    clip_on=False,
+                )
         if episodes:
             axes.axhline(len(seen) - 0.5, color=charts.FAINT, linewidth=0.8)
         labels = seen + [
-            e.label.partition(":")[0] if narrow else shorten(e.label, 44) for e in episodes
+            e.label.partition(":")[0] if narrow else shorten(e.label, 48) for e in episodes
         ]
         axes.set_yticks(range(len(labels)), labels)
         axes.set_ylim(len(labels) - 0.4, -0.6)

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+import numpy as np
+
 from monitoring.config.monitor import Monitor
 from monitoring.findings import wording
 from monitoring.findings.finding import Finding
@@ -29,15 +31,13 @@ def drift_section(period: Period) -> list[Section]:
     ranked = ranked_drift(period)
     flagged = [finding for finding in concerns(period) if rulings.is_drift(finding)]
     table = findings_table("Drift past a threshold", flagged, limit=8)
-    if not (ranked and period.profile):
+    if not (ranked and (profile := period.load_profile())):
         return section("Drift", "", [table])
     table.empty = "No test of drift is past its threshold."
     moved = len({finding.feature for finding in flagged if finding.is_breach})
     leading = first_per_feature(ranked)[: _DISTRIBUTIONS if moved > 2 else 2]
     chosen = {series_of(period.monitor, finding): _caption(finding) for finding in leading}
-    shapes = distributions(
-        period.monitor, period.counts, period.profile, chosen, period.suppress_under
-    )
+    shapes = distributions(period.monitor, period.counts, profile, chosen, period.suppress_under)
     return section(
         "Drift",
         "How far each feature has moved from the baseline, for everybody and for each group "
@@ -52,7 +52,7 @@ def ranked_drift(period: Period) -> list[Finding]:
     found = period.findings("psi", [(), *period.attributes])
     return sorted(
         (finding for finding in found if finding.value is not None),
-        key=lambda f: (marks[_cell(f)] != "bad", -(f.low or 0), -(f.n or 0), -(f.value or 0)),
+        key=lambda f: (marks.get(_cell(f)) != "bad", -(f.low or 0), -(f.n or 0), -(f.value or 0)),
     )
 
 
@@ -79,11 +79,16 @@ def distributions(
     }
     lean = monitor.model_copy(update={"features": monitor.features.model_copy(update=features)})
     pairs = {pair.alias: pair for pair in pairings(lean, counts, profile)}
+    mixes = {f"group:{a}" for a in monitor.groups}
+    mixes |= {f"feature:{monitor.column_of(a)}" for a in monitor.groups}
     for series, caption in captions.items():
         if not (pair := pairs.get(series.alias)) or series not in pair.series:
             continue
         index = pair.series.index(series)
-        if min(pair.baseline[index].sum(), pair.batch[index].sum()) >= max(least, 1):
+        sides = np.array([pair.baseline[index], pair.batch[index]])
+        # The bins of an attribute's own mix are groups.
+        sizes = sides[sides > 0] if series.alias in mixes else sides.sum(axis=1)
+        if sides.sum(axis=1).all() and sizes.min() >= least:
             group = (
                 counts.name((series.attribute,), (series.group,))
                 if series.attribute and series.group

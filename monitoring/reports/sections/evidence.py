@@ -1,5 +1,6 @@
 """What is stored beside the batches: legal duties, probes, the risk score and sign-offs."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,12 +21,13 @@ _KINDS = {
     "governance": "Governance",
     "audit": "Audit",
     "signoff": "Sign-off",
+    "rollup": "Roll-up",
 }
 _TONES: dict[Tone, tuple[str, ...]] = {
     "bad": ("fail", "breach", "violated", "rejected", "overdue", "high", "critical"),
-    "warn": ("conditional", "significant"),
+    "warn": ("conditional", "significant", "below threshold, may be chance"),
     "good": ("pass", "satisfied", "approved", "current", "low"),
-    "unknown": ("inconclusive",),
+    "unknown": ("inconclusive", "untested"),
 }
 
 
@@ -79,12 +81,17 @@ def duties_section(
 
 
 def latest_evidence(view: View, monitor: str) -> list[Record]:
-    newest = (
-        sa.select(sa.func.max(records.c.id))
+    """The newest record on each subject. Of roll-ups, the last week, month and quarter."""
+    subjects = (
+        sa.select(records.c.kind, records.c.subject, sa.func.max(records.c.id))
         .where(records.c.monitor == monitor, records.c.kind.in_(_KINDS))
         .group_by(records.c.kind, records.c.subject)
     )
-    rows = view.db.execute(sa.select(records).where(records.c.id.in_(newest))).mappings()
+    newest = {
+        (kind, re.sub(r"\d", "", subject) if kind == "rollup" else subject): number
+        for kind, subject, number in sorted(map(tuple, view.db.execute(subjects)))
+    }.values()
+    rows = view.db.execute(sa.select(records).where(records.c.id.in_(list(newest)))).mappings()
     found = [
         Record(**row) for row in rows if verdict_of(row["payload"]) and "summary" in row["payload"]
     ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from monitoring.findings import wording
 from monitoring.findings.finding import Finding
-from monitoring.pages.tables import Cell, Table
+from monitoring.pages.tables import Cell, Rows, Table
 from monitoring.reports import rulings
 from monitoring.reports.document import Section, section
 from monitoring.reports.period import Period
@@ -15,22 +15,21 @@ _RAW = (
 )  # fmt: skip
 
 
-def findings_table(title: str, findings: Sequence[Finding], limit: int, note: str = "") -> Table:
-    rows = [
-        [
-            rulings.ruling_cell(finding),
-            Cell(rulings.metric_words(finding), detail=finding.metric),
-            rulings.about(finding),
-            rulings.figure_cell(finding, with_counts=True, signed=False),
-            wording.interval(finding) or None,
-            None
-            if finding.threshold is None
-            else Cell(f"{finding.threshold:.4g}", finding.threshold),
-        ]
-        for finding in findings
-    ]
+def findings_table(title: str, findings: Sequence[Finding], limit: int) -> Table:
     headers = ["Ruling", "Figure", "For whom", "Value", "95% interval", "Threshold"]
-    return Table(title, headers, rows, note, limit=limit)
+    return Table(title, headers, Rows(findings, _row), limit=limit)
+
+
+def _row(finding: Finding) -> list[object]:
+    limit = finding.threshold
+    return [
+        rulings.ruling_cell(finding),
+        Cell(rulings.metric_words(finding), detail=finding.metric),
+        rulings.about(finding),
+        rulings.figure_cell(finding, with_counts=True, signed=False),
+        wording.interval(finding) or None,
+        None if limit is None else Cell(f"{limit:.4g}", limit),
+    ]
 
 
 def concerns(period: Period) -> list[Finding]:
@@ -51,17 +50,15 @@ def concerns_section(period: Period) -> list[Section]:
 
 def all_findings(period: Period) -> Table:
     """For the CSV alone, unrounded."""
-    rows = [
-        [
-            finding.metric,
-            " and ".join(finding.by),
-            *(
-                group and wording.group_name(group)
-                for group in (finding.group, finding.reference, finding.highest, finding.lowest)
-            ),
-            *(getattr(finding, name) for name in _RAW),
-        ]
-        for finding in period.report.findings
-    ]
     headers = ["metric", "by", "group", "reference", "highest", "lowest", *_RAW]
-    return Table("All findings", headers, rows, limit=0)
+    return Table("All findings", headers, Rows(period.report.findings, _raw_row), limit=0)
+
+
+def _raw_row(finding: Finding) -> list[object]:
+    groups = finding.group, finding.reference, finding.highest, finding.lowest
+    return [
+        finding.metric,
+        " and ".join(finding.by),
+        *(group and wording.group_name(group) for group in groups),
+        *(getattr(finding, name) for name in _RAW),
+    ]

@@ -12,6 +12,7 @@ from monitoring.reports.period import Period
 from monitoring.reports.sections.findings import all_findings
 
 _NAMED = 4
+_NOTICE_LENGTH = 140
 
 
 def quality_section(period: Period) -> list[Section]:
@@ -60,7 +61,11 @@ def caveats(period: Period) -> Iterator[Notice]:
     """For the top of a page: whatever limits its verdict."""
     for gate in period.report.gates:
         if not gate.passed and gate.message != period.report.reason:
-            yield Notice(f"Gate `{gate.name}`: {gate.message}", "bad" if gate.blocks else "warn")
+            end = gate.message.find(". ", _NOTICE_LENGTH)
+            text = (
+                gate.message if end < 0 else f"{gate.message[:end]}. The table of gates has more."
+            )
+            yield Notice(f"Gate `{gate.name}`: {text}", "bad" if gate.blocks else "warn")
     if period.screen or period.hidden_failures:
         failures = plural(period.hidden_failures, "figure")
         yield Notice(
@@ -97,7 +102,7 @@ def basis_section(period: Period, facts: list[tuple[str, str | None]]) -> list[S
         ("Rows", ", ".join(rows)),
         ("Favorable means", _favorable(period)),
         ("Model versions", versions),
-        ("Baseline", baseline and f"{baseline['rows']:,} rows, `{baseline['id']}`"),
+        ("Baseline", f"{baseline['rows']:,} rows, `{baseline['id']}`" if baseline else "none"),
         *facts,
         ("Engine", f"Fairwatch {report.engine_version}, seed {report.seed}"),
     ]

@@ -36,7 +36,8 @@ def trends_section(
     monitor, ranked = history.stretch.monitor, listing.gravest_first(incidents)
     shown = [i for i in incidents if i in ranked[:_MOST_EPISODES]]
     caption = (
-        "Above the line, each batch's verdict. Below it, each incident: an arrow if unresolved."
+        "Above the line, each batch's verdict. Below it, each incident: an arrow if unresolved, "
+        "a thick one if it pages."
     )
     caption = caption if incidents else "Each batch's verdict. There was no incident."
     if len(shown) < len(incidents):
@@ -49,7 +50,7 @@ def trends_section(
         if incident.case and incident.kind == "fairness"
     }
     attributes = sorted(((name,) for name in monitor.groups), key=lambda by: by not in troubled)
-    figures = []
+    figures: list[Figure] = []
     for by in attributes[:_MOST_ATTRIBUTES]:
         own = [
             i for i in incidents if i.kind == "fairness" and i.case and by[0] in i.case.primary.by
