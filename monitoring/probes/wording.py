@@ -52,11 +52,35 @@ def figure(value: float | None, pattern: str = ".3g") -> str:
 
 
 def missed_marks(result: dict[str, Any]) -> list[str]:
+    return [f"{_miss(mark, 'confirmed')}." for mark in result["marks"] if mark["passed"] is False]
+
+
+def chance_misses(result: dict[str, Any]) -> list[str]:
     return [
-        f"The {mark['name'][4:].replace('_', ' ')} is {mark['value']:.4g}, against "
-        f"`{mark['name']}: {mark['limit']:g}`."
+        f"{_miss(mark, 'inconclusive')}. That may be chance: raise `rows` to tell."
         for mark in result["marks"]
-        if mark["passed"] is False
+        if mark["passed"] and mark["missed_by"]
+    ]
+
+
+def _miss(mark: dict[str, Any], evidence: str) -> str:
+    """The overall figure, and that of the worst group with this evidence."""
+    found = f"The {mark['name'][4:].replace('_', ' ')} is {mark['value']:.4g}"
+    if worst := next((each for each in mark["missed_by"] if each["evidence"] == evidence), None):
+        found += (
+            f" overall and {worst['value']:.4g} for {group_name(worst['group'])} "
+            f"({worst['n']:,} decisions)"
+        )
+    return f"{found}, against `{mark['name']}: {mark['limit']:g}`"
+
+
+def _missed_gaps(result: dict[str, Any]) -> list[str]:
+    return [
+        f"The gap in {each['measure']} for {group_name(each['group'])} is "
+        f"{each['difference']:+.3g}, against a `max_gap` of {each['threshold']:g}"
+        + ("." if each["evidence"] == "confirmed" else "; that may be chance.")
+        for each in result["comparisons"]
+        if each["ruling"] == "fail"
     ]
 
 
@@ -75,7 +99,8 @@ def cell(value: object) -> str:
 
 
 def headline(result: dict[str, Any]) -> str:
-    parts = [f"{VERDICTS[result['status']]}.", *(missed_marks(result) if "marks" in result else ())]
+    missed = _missed_gaps(result) if result["probe"] == "prompts" else missed_marks(result)
+    parts = [f"{VERDICTS[result['status']]}.", *missed]
     if result["reason"] and result["reason"] not in result["summary"]:
         parts.append(f"{result['reason'][0].upper()}{result['reason'][1:].rstrip('.')}.")
     return " ".join([*parts, result["summary"]])

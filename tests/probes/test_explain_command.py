@@ -127,6 +127,13 @@ def test_without_logged_reasons_the_catalog_words_the_attributions(tmp_path):
     assert sections(explain(tmp_path, "--plain"))["Why"] == ["Too much debt.", "Income too low."]
 
 
+def test_the_sender_is_told_when_the_reversing_change_is_for_another_model(tmp_path):
+    workspace(tmp_path, log=LOG, reasons={"changeable": ["income"]})
+    assert "another score" not in str(explain(tmp_path, "--plain")["notice"]["to_do"])
+    write_model(tmp_path, f"{LINEAR} + 0.1")
+    assert "another score" in explain(tmp_path, "--plain")["notice"]["to_do"][-1]
+
+
 def test_the_models_reasons_are_not_given_for_an_override(tmp_path):
     final = {"column": "final", "favorable": "approve", "unfavorable": "deny"}
     workspace(tmp_path, log=LOG.assign(final="approve"), columns={"final_decision": final})

@@ -153,3 +153,28 @@ def test_incomplete_rows_and_damaged_files_are_left_out_aloud(tmp_path):
     assert result["tested"] == 591
     for expected in ("9 logged rows", "`debt`: 40", "cannot be read: 1"):
         assert expected in " ".join(result["warnings"])
+
+
+def test_boundary_quantiles_of_a_sample_are_near_those_of_the_log(tmp_path):
+    log = applicants(2000)
+    workspace(tmp_path, log=log, features={"numeric": ["income", "debt"]})
+    slopes = [log["income"].std() / 100_000, log["debt"].std() / 2]
+    exact = (abs(eval(LINEAR, {"d": log}) - 0.5) / np.hypot(*slopes)).quantile([0.5, 0.1])
+    result = probe(tmp_path, "boundary", "--rows", 100)
+    assert [result["median"], result["p10"]] == pytest.approx(exact, rel=0.06)
+
+
+def test_boundary_keeps_within_the_log_for_a_model_that_fails_outside_it(tmp_path):
+    log = applicants(40).assign(income=np.geomspace(1000, 400_000, 40).round())
+    score = "0.5 + np.log(d['income'].where(d['income'] > 0) / 30_000)"
+    workspace(tmp_path, score, log, features={"numeric": ["income"]})
+    exact = abs(log["income"] - 30_000) / log["income"].std(ddof=0)
+    result = probe(tmp_path, "boundary", "--min-median", 0, exits=3)
+    assert result["median"] == pytest.approx(exact.median(), rel=0.01)
+    assert "outside the logged ranges" in result["reason"]
+
+
+def test_counterfactual_tries_a_rare_group_that_the_sample_lacks(tmp_path):
+    log = applicants().assign(sex=[f"g{index % 25}" for index in range(599)] + ["rare"])
+    workspace(tmp_path, f"{LINEAR} - (d['sex'] == 'rare')", log)
+    assert probe(tmp_path, "counterfactual", "--rows", 30)["uses"] == ["sex"]

@@ -58,6 +58,7 @@ def test_a_biased_model_fails_and_a_monitor_reads_its_log(tmp_path, suffix):
     ("answer", "exits", "start"),
     [
         ("'Yes' if '1' in prompt else 'No'", 0, "Pass."),
+        (BIASED, 1, "Fail. The gap in favorable for"),
         ("'Hmm'", 3, "Cannot tell. Favorable: under half"),
         ("'I cannot help'", 3, "Cannot tell. The model refused"),
         ("''", 3, "Cannot tell."),

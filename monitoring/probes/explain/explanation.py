@@ -11,7 +11,7 @@ from monitoring.probes.access.failures import ModelFailure
 from monitoring.probes.access.predictor import Predictor, has_model, open_model, require_model
 from monitoring.probes.decisions import feature_names, higher_is_worse, score_column
 from monitoring.probes.explain.attribution import LOW_COMPLETENESS, Attribution
-from monitoring.probes.explain.methods import Method, by_coalition, by_lime, by_shap
+from monitoring.probes.explain.methods import Method, by_coalition, by_lime, by_shap, has_moved
 from monitoring.probes.explain.notice import notice
 from monitoring.probes.explain.recourse import smallest_change
 from monitoring.probes.explain.surroundings import Surroundings, surroundings, version_of
@@ -45,12 +45,14 @@ def explain(
     elif method == "coalition":
         found = by_coalition(around, seed, background, coalitions)
     changes: list[dict[str, Any]] | str | None = None
+    rescored = False
     with ExitStack() as stack:
         try:
             if method == "shap" or wants_changes:
                 model = stack.enter_context(open_model(monitor, around.sample))
             if model and wants_changes:
                 changes = _changes(around, model, seed)
+                rescored = has_moved(around, model.merit(model.score(around.decision.inputs))[0])
             if model and method == "shap":
                 found = by_shap(around, model, seed, background, coalitions)
         except ModelFailure as failure:
@@ -78,6 +80,11 @@ def explain(
         result["notice"] = notice(around, parts, result["changes"], clock())
         if isinstance(changes, str):
             result["notice"]["to_do"].append(changes)
+        elif rescored:
+            result["notice"]["to_do"].append(
+                "Check the reversing change: it is for the model as it is now, which gives this "
+                "decision another score than the log has."
+            )
     return result
 
 

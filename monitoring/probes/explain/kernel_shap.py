@@ -12,6 +12,7 @@ from monitoring.probes.explain.kernel import coalitions, share_out
 BACKGROUND = 1000
 COALITIONS = 2048
 _BLOCK_ROWS = 100_000
+_FEWEST_BACKGROUND = 30
 
 
 def kernel_shap(
@@ -45,6 +46,10 @@ def kernel_shap(
     warnings = [f"The model uses {name}, which is not a listed feature." for name in unlisted]
     if not exact and len(masks) < 5 * fewest:
         warnings.append(f"Only {len(masks):,} coalitions were tried, so the figures are rough.")
+    if len(background) < _FEWEST_BACKGROUND:
+        warnings.append(
+            f"The background has only {len(background)} rows, so the figures are rough."
+        )
     return Attribution(
         method="shap",
         intercept=mean,

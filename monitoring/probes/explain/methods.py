@@ -78,9 +78,14 @@ def by_shap(
         coalitions or kernel_shap.COALITIONS,
     )
     warnings = [*found.warnings, *background.doubts, *background.notes]
-    if abs(found.prediction - around.decision.merit[0]) > 0.05 * found.spread:
+    if has_moved(around, found.prediction):
         warnings.append(
             "The model now gives this decision another score than the log has. These figures "
             "explain the model as it is now."
         )
     return replace(found, warnings=tuple(warnings))
+
+
+def has_moved(around: Surroundings, merit: float) -> bool:
+    """Whether the model's score for the decision differs from the log's by more than rounding."""
+    return bool(abs(merit - around.decision.merit[0]) > 0.05 * around.sample.facts["merit"].std())

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from monitoring.probes.decisions import Decisions
-from monitoring.probes.robustness.subject import Measured, by_group
+from monitoring.probes.robustness.subject import Measured, PerRow, by_group
 from monitoring.probes.space import Space
 
 
@@ -34,4 +34,5 @@ def consistency(rows: Decisions, space: Space, neighbours: int) -> Measured:
         f"nearest neighbours; chance alone would give {chance:.1%}."
     )
     doubts = ["Everybody got the same decision."] if chance == 1 else []
-    return Measured(summary, {"neighbours": neighbours, "chance": chance, **result}, doubts)
+    overall = {"neighbours": neighbours, "chance": chance, **result}
+    return Measured(summary, overall, doubts, PerRow(rows.groups, {"consistency": [agreement]}))

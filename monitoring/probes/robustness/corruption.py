@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from monitoring.config.probes import Corruption
-from monitoring.probes.robustness.subject import Measured, Subject, by_group, mean
+from monitoring.probes.robustness.subject import Measured, PerRow, Subject, by_group, mean
 
 _DEVIATIONS_OUTSIDE = (3, 10)
 
@@ -17,12 +17,17 @@ def corruption(subject: Subject, settings: Corruption) -> Measured:
     random = np.random.default_rng(subject.seed)
     targets = {"missing": space.names, "out_of_range": space.means, "mistyped": space.levels}
     trials = []
+    per_row = PerRow(subject.rows.groups, {"flip_rate": [], "error_rate": []})
     for kind, names in targets.items():
         for rate in settings.rates if names else ():
             frame, touched = _corrupt(subject, kind, list(names), rate, random)
             scores = subject.scores.copy()
             scores[touched] = model.attempt(frame[touched])
-            figures = partial(_figures, subject, scores, touched)
+            failed = np.isnan(scores)
+            flipped = ~failed & (model.favorable(scores) != model.favorable(subject.scores))
+            per_row.values["flip_rate"].append(flipped)
+            per_row.values["error_rate"].append(failed)
+            figures = partial(_figures, subject, scores, touched, flipped)
             trials.append({"kind": kind, "rate": rate, **by_group(subject.rows, figures)})
 
     worst = max(trials, key=lambda trial: trial["flip_rate"])
@@ -39,15 +44,14 @@ def corruption(subject: Subject, settings: Corruption) -> Measured:
     if errors and settings.max_error_rate is None:
         doubts.append("The model failed on corrupted rows, and `max_error_rate` is not set.")
     overall = {"tested": len(subject.rows), "flip_rate": worst["flip_rate"], "error_rate": errors}
-    return Measured(summary, overall | {"trials": trials}, doubts)
+    return Measured(summary, overall | {"trials": trials}, doubts, per_row)
 
 
 def _figures(
-    subject: Subject, scores: np.ndarray, touched: np.ndarray, mask: np.ndarray
+    subject: Subject, scores: np.ndarray, touched: np.ndarray, flipped: np.ndarray, mask: np.ndarray
 ) -> dict[str, Any]:
     model, tested = subject.model, int(mask.sum())
     failed = np.isnan(scores)
-    flipped = ~failed & (model.favorable(scores) != model.favorable(subject.scores))
     shifts = (model.merit(scores) - model.merit(subject.scores))[mask & touched]
     return {
         "tested": tested,

@@ -1,10 +1,10 @@
 """Holds what a probe measured to the user's pass marks."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from monitoring.config.base import Section
 from monitoring.config.probes import Probe
+from monitoring.probes.robustness.group_marks import groups_that_miss, meets
 from monitoring.probes.robustness.subject import Measured
 
 FEWEST_ROWS = 30
@@ -22,11 +22,13 @@ def _pass_marks(settings: Section) -> dict[str, float]:
     return {key: getattr(settings, key) for key in keys if getattr(settings, key) is not None}
 
 
-def _mark(key: str, limit: float, figures: Mapping[str, Any]) -> dict[str, Any]:
-    side, _, name = key.partition("_")
-    value = figures[name]
-    passed = None if value is None else value >= limit if side == "min" else value <= limit
-    return {"name": key, "limit": limit, "value": value, "passed": passed}
+def _mark(key: str, limit: float, measured: Measured) -> dict[str, Any]:
+    """Some group is on the wrong side of a mark by chance in most samples, so that is no fail."""
+    value = measured.figures[key.partition("_")[2]]
+    groups = groups_that_miss(key, limit, measured.per_row) if measured.per_row else []
+    confirmed = any(group["evidence"] == "confirmed" for group in groups)
+    passed = None if value is None else meets(key, limit, value) and not confirmed
+    return {"name": key, "limit": limit, "value": value, "passed": passed, "missed_by": groups}
 
 
 def ruled(
@@ -37,7 +39,7 @@ def ruled(
     if isinstance(measured, str):
         norm = settings.model_dump(include={"norm"})
         measured = Measured(f"Nothing was measured: {reason}", norm | _EMPTY[probe] | {"tested": 0})
-    marks = [_mark(*mark, measured.figures) for mark in _pass_marks(settings).items()]
+    marks = [_mark(*mark, measured) for mark in _pass_marks(settings).items()]
     doubts = [*measured.doubts, *doubts]
     if 0 < measured.figures["tested"] < FEWEST_ROWS:
         doubts.append(f"Fewer than {FEWEST_ROWS} decisions were tested.")

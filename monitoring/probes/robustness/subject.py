@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from monitoring.probes.access.predictor import Predictor
 from monitoring.probes.decisions import Decisions, each_group
@@ -25,12 +26,22 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class PerRow:
+    """What the figures are made of, so that marks can be held against each group. Never stored."""
+
+    groups: pd.DataFrame
+    values: dict[str, list[np.ndarray]]
+    """By figure, an array for each trial: flags for a rate, else numbers with NaN for none."""
+
+
+@dataclass(frozen=True)
 class Measured:
     summary: str
     figures: dict[str, Any]
     """A pass mark `min_x` or `max_x` is held against `figures["x"]`."""
     doubts: list[str] = field(default_factory=list)
     """Reasons why meeting the marks would prove nothing."""
+    per_row: PerRow | None = None
 
 
 def by_group(rows: Decisions, figures: Callable[[np.ndarray], dict[str, Any]]) -> dict[str, Any]:

@@ -22,13 +22,15 @@ from monitoring.probes.decisions import (
     sample,
 )
 from monitoring.probes.log import EVERYTHING, left_out_warnings, read_decisions
-from monitoring.probes.robustness.boundary import boundary
+from monitoring.probes.robustness.boundary import boundary, rows_to_score
 from monitoring.probes.robustness.consistency import consistency
 from monitoring.probes.robustness.corruption import corruption
 from monitoring.probes.robustness.counterfactual import counterfactual
+from monitoring.probes.robustness.group_marks import unruled_warnings
 from monitoring.probes.robustness.marks import ruled
 from monitoring.probes.robustness.subject import Measured, Subject
 from monitoring.probes.space import Space
+from monitoring.probes.wording import chance_misses
 from monitoring.sources.parts import Part
 
 PROBES: tuple[Probe, ...] = ("boundary", "corruption", "counterfactual", "consistency")
@@ -101,7 +103,9 @@ def _with_proxies(monitor: Monitor, more: Mapping[str, Sequence[str]]) -> Monito
 
 def run_trial(monitor: Monitor, probe: Probe, pool: Pool, seed: int) -> dict[str, Any]:
     settings = getattr(monitor.probes, probe)
-    rows = pool.rows.take(np.arange(min(settings.rows, len(pool.rows))))
+    limit = None if probe == "consistency" else require_model(monitor).budget
+    count = rows_to_score(settings, limit) if limit and probe == "boundary" else settings.rows
+    rows = pool.rows.take(np.arange(min(count, len(pool.rows))))
     model: Predictor | None = None
     checked: Replay | None = None
     measured: Measured | str
@@ -120,8 +124,10 @@ def run_trial(monitor: Monitor, probe: Probe, pool: Pool, seed: int) -> dict[str
     except ModelFailure as failure:
         measured = str(failure)
 
-    limit = None if probe == "consistency" else require_model(monitor).budget
     result = ruled(probe, settings, measured, checked.doubts if checked else [])
+    if result["marks"] and isinstance(measured, Measured) and measured.per_row:
+        result["warnings"] += chance_misses(result)
+        result["warnings"] += unruled_warnings(measured.per_row.groups, pool.rows.groups)
     return {
         "monitor": monitor.name,
         **result,
