@@ -83,14 +83,14 @@ def timeline_chart(
         for y, episode in enumerate(episodes, len(seen)):
             color = (RED if episode.urgent else AMBER) if episode.ongoing else charts.FAINT
             width = max(episode.end - episode.start, len(states) / 200)
-            axes.barh(y, width, 0.5 if episode.urgent else 0.22, episode.start, color=color)
+            axes.barh(y, width, 0.38 if episode.urgent else 0.18, episode.start, color=color)
             if episode.ongoing:
                 axes.plot(
                     len(states),
                     y,
                     ">",
                     color=color,
-                    ms=15 if episode.urgent else 9,
+                    ms=20 if episode.urgent else 10,
                     mec="none",
                     clip_on=False,
                 )
