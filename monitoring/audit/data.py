@@ -70,7 +70,7 @@ def audit_data(monitor: Monitor, selection: Selection, now: datetime) -> Json:
     baseline = baseline_counts(monitor, now, warnings) if other else None
     groups = [entry for name in lean.groups for entry in _groups(lean, name, counts, baseline)]
     rows = counts.rows["analysed"]
-    audit = {
+    audit: Json = {
         "groups": groups,
         "unknown": {
             a: rows - sum(t["n"] for t in counts.table((a,)).values()) for a in lean.groups
@@ -81,9 +81,16 @@ def audit_data(monitor: Monitor, selection: Selection, now: datetime) -> Json:
     }
     found, gaps = concerns(audit), _not_checked(lean, counts, audit)
     compared = any(len(counts.table((name,))) > 1 for name in lean.groups)
-    status = "concerns" if found else "no_concerns" if compared else "inconclusive"
+    material = (
+        audit["features"]
+        or audit["over_time"][1:]
+        or any(g["labeled"] or g["against"] for g in groups)
+    )
+    status = "concerns" if found else "no_concerns" if compared and material else "inconclusive"
     if found:
         summary = f"{plural(len(found), 'concern')} in {rows:,} rows. {found[0]['message']}"
+    elif compared and not material:
+        summary = f"None of the checks could be made on these {rows:,} rows."
     elif compared:
         summary = f"The checks that could be made on {rows:,} rows raise no concern."
     else:

@@ -37,7 +37,9 @@ def risk_from_rows(monitor: Monitor, selection: Selection | None, now: datetime)
     measured, read, blocked = unmeasured("no data is named"), {}, None
     if selection:
         columns = ["id", "time", "decision", "label", "score"]
-        lean, sample = narrowed(monitor, columns, features=monitor.features), Sample(monitor)
+        measures = {} if monitor.columns.decision else monitor.measures
+        lean = narrowed(monitor, columns, features=monitor.features, measures=measures)
+        sample = Sample(monitor)
         counts = selection.count(lean, now, sample.add)
         gates, read = gates_of(lean, counts), selection.describe(lean, counts)
         warnings += [gate.message for gate in gates if not gate.passed]

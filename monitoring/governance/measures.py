@@ -89,7 +89,7 @@ def _parity(monitor: Monitor, report: Report) -> Measured:
     lowest = filter(None, (lowest_ratio(monitor, report, version) for version in versions))
     if not (worst := min(lowest, key=lambda finding: finding.value or 0, default=None)):
         found = [finding for finding in report.findings if finding.metric == "impact_ratio"]
-        return Measured(None, _why_not(found, "no two groups are large enough to compare"))
+        return Measured(None, _why_not(found, "no two groups' decisions could be compared"))
     ends = f"{group_name(worst.group)} against {group_name(worst.reference)}"
     return Measured(worst.value, f"An impact ratio of {worst.value:.3f}: {ends}{_ending(worst)}")
 

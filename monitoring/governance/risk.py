@@ -38,6 +38,8 @@ def score_risk(settings: Risk, measured: Mapping[str, Measured]) -> dict[str, An
     weights = RISK_WEIGHTS | settings.weights
     components = [_component(n, w, settings, measured.get(n)) for n, w in weights.items() if w]
     known = [component for component in components if component["risk"] is not None]
+    # That batches were monitored says nothing of bias, so it makes no score by itself.
+    known = [] if [component["name"] for component in known] == ["monitoring"] else known
     weight = sum(component["weight"] for component in known)
     for component in known:
         component["points"] = component["risk"] * component["weight"] / weight
@@ -72,7 +74,7 @@ def _component(name: str, weight: float, settings: Risk, found: Measured | None)
 
 def _summary(result: dict[str, Any]) -> str:
     if result["score"] is None:
-        return "No component is measured or declared, so there is no score."
+        return "No risk of bias is measured or declared, so there is no score."
     top = result["components"][0]
     lines = [f"The bias risk score is {result['score']:.2f} of 100."]
     if top["points"]:

@@ -109,6 +109,7 @@ def test_what_cannot_be_checked_is_said():
         "Representation", "Label", "Change", "Proxies",
     }  # fmt: skip
     assert any("no column `b`" in warning for warning in result["warnings"])
+    assert audit(people(rows=60)[["g"]], features={})["status"] == "inconclusive"
 
 
 def test_the_command_on_training_data_and_against_it(tmp_path):

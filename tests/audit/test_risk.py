@@ -56,3 +56,10 @@ def test_the_score_from_the_store_is_the_rows_and_becomes_the_exported_one(root)
     with open_store(workspace) as store, store.read() as db:
         assert latest_record(db, "loans", "risk", "score").payload["score"] == stored["score"]
     assert 'fairwatch_bias_risk_score{monitor="loans"}' in fairwatch("metrics", "-w", root).stdout
+
+
+def test_a_monitor_of_measures_alone_gets_no_score(tmp_path):
+    pd.DataFrame({"g": ["A", "B"] * 5, "words": range(10)}).to_csv(data := tmp_path / "log.csv")
+    governance = {"risk": {"declared": {"monitoring": 100}}}
+    write_monitor(tmp_path, {"groups": ["g"], "measures": ["words"], "governance": governance})
+    assert fairwatch_json("audit", "risk", data, "-w", tmp_path, exits=3)["score"] is None

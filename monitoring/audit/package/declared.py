@@ -20,7 +20,7 @@ def _section(title: str, declared: Declared, *known: tuple[str, object]) -> Sect
     lacking = ", ".join(f"`{key}`" for _, key, value in declared if not value)
     facts = [*((label, value or None) for label, _, value in declared), *known]
     if not any(value for *_, value in declared):
-        return Section(title, facts=facts, missing=f"The monitor file has none of {lacking}.")
+        return Section(title, facts=facts, missing=f"The monitor file lacks {lacking}.")
     return Section(title, facts=facts, warnings=[f"Not declared: {lacking}."] * bool(lacking))
 
 

@@ -16,7 +16,7 @@ from monitoring.pages.tables import Cell, Table
 from monitoring.pages.text import plural
 from monitoring.periods import Span
 
-_HEADERS = ["Metric", "Group", "Version", "Value", "95% interval", "Threshold", "Ruling"]
+_HEADERS = ["Metric", "Value", "Ruling", "Group", "Version", "95% interval", "Threshold"]
 
 
 def results(period: Period) -> Section:
@@ -55,15 +55,15 @@ def _findings(title: str, findings: list[Finding], empty: str = "") -> Table:
     rows = [
         [
             Cell(" ".join(filter(None, [f.metric, f.feature])), detail=METRICS[f.metric].words),
-            wording.group_name(f.group) if f.group or not f.by else f"by {' and '.join(f.by)}",
-            f.model_version or "all",
             Cell(wording.figure(f, f.value), f.value),
-            wording.interval(f),
-            f.threshold,
             Cell(
                 wording.ruling(f),
                 tone="bad" if f.is_breach else "good" if f.ruling == "pass" else "warn",
             ),
+            wording.group_name(f.group) if f.group or not f.by else f"by {' and '.join(f.by)}",
+            f.model_version or "all",
+            wording.interval(f),
+            f.threshold,
         ]
         for f in findings
     ]
