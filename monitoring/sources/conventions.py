@@ -108,6 +108,8 @@ class Column:
     @cached_property
     def raw_type(self) -> pa.DataType:
         """For delimited text: a number type if every value is a number, as in 7 but not 007."""
+        if self._is_true_or_false():
+            return pa.bool_()
         whole = True
         for text in self.texts():
             values = without_missing(text)
@@ -120,6 +122,15 @@ class Column:
                 return pa.string()
             whole &= pc.match_substring_regex(values, r"^-?\d+$").true_count == len(values)
         return pa.int64() if whole else pa.float64()
+
+    def _is_true_or_false(self) -> bool:
+        seen = 0
+        for text in self.texts():
+            values = without_missing(text).drop_null()
+            if pc.match_substring_regex(values, r"(?i)^\s*(true|false)\s*$").false_count:
+                return False
+            seen += len(values)
+        return seen > 0
 
     def _from_siblings(self, survey: "Survey") -> Iterator[Counter[str]]:
         for part in siblings(self.scan.part):

@@ -146,6 +146,8 @@ class Converter:
         if not self.column.scan.delimiter:
             return as_text(array) if is_text(array.type) else array
         text = as_text(array)
+        if self.column.raw_type == pa.bool_():
+            return pc.equal(pc.utf8_lower(pc.utf8_trim_whitespace(without_missing(text))), "true")
         if self.column.raw_type == pa.int64():
             return pc.utf8_trim_whitespace(text).cast(pa.int64())
         return self._number(text) if self.column.raw_type == pa.float64() else text

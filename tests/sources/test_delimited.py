@@ -194,3 +194,9 @@ def test_raw_columns_are_numbers_only_if_every_value_is(tmp_path, any_blocks):
     content = "a,b,c,d\n" + "1,1,1,1\n" * 50 + "2,2.5,x,007\n"
     found = columns(write(tmp_path / "log.csv", content), dict.fromkeys("abcd", "raw"))
     assert [repr(values[0]) for values in found.values()] == ["1", "1.0", "'1'", "'1'"]
+
+
+def test_a_raw_column_of_true_and_false_is_boolean(tmp_path, any_blocks):
+    path = write(tmp_path / "log.csv", "a,b\nTrue,true\n FALSE,false\nNA,maybe\n")
+    found = columns(path, dict.fromkeys("ab", "raw"))
+    assert found == {"a": [True, False, None], "b": ["true", "false", "maybe"]}
