@@ -95,6 +95,9 @@ def compare(monitor: Monitor, counts: Counts, versions: list[str] | None) -> dic
         "first": {"name": names[0], "rows": whole.first["n"]},
         "second": {"name": names[1], "rows": whole.second["n"]},
         "paired": versions is None,
+        "left_out": counts.rows["analysed"]
+        - whole.first["n"]
+        - (whole.second["n"] if versions else 0),
         "differences": found,
     }
 

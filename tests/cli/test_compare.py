@@ -39,6 +39,12 @@ def test_two_versions_side_by_side(tmp_path):
     assert "Did you mean" in fairwatch("compare", "v1", "v3", "-w", tmp_path, exits=2).stderr
 
 
+def test_rows_without_a_shadow_decision_are_counted_as_left_out():
+    log = selected(A=(5, 10), B=(5, 10)).assign(shadow=["yes"] * 17 + [None] * 3)
+    result = shadow_result(log)
+    assert (result["first"]["rows"], result["left_out"]) == (17, 3)
+
+
 def test_a_shadow_models_paired_intervals_are_narrow_and_still_cover():
     rng, covered, widths = np.random.default_rng(0), [], []
     for _ in range(60):

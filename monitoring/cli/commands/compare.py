@@ -72,6 +72,9 @@ def _print(result: dict[str, Any]) -> None:
     )
     if not result["paired"]:
         say("The versions saw different people, which can explain a difference too.", "dim")
+    if left_out := result["left_out"]:
+        why = "no shadow decision" if result["paired"] else "another version, or none"
+        say(f"Left out: {left_out:,} with {why}.", "yellow")
     if result["provisional"]:
         say("Some outcomes have not matured, so error rates are provisional.", "yellow")
     for metric, feature in dict.fromkeys((e["metric"], e["feature"]) for e in entries):
