@@ -7,6 +7,7 @@ models convert the ones that are numbers or flags.
 import os
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -21,6 +22,8 @@ from monitoring.errors import InputError, Problem, suggest
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 64
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+# Whoever only reads stored results need not hold the credentials of a source.
+_NEEDED_ON_USE = {(section, "url") for section in ("source", "baseline", "labels", "demographics")}
 
 KeyPath = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -44,8 +47,9 @@ class Document:
         """Raises one `InputError` that lists every problem."""
         problems: list[Problem] = []
         data = self._expand(self.data, (), problems, 0)
+        context = {"folder": self.folder, "unset": self._unset_addresses(data)}
         try:
-            result = model.model_validate(data, context={"folder": self.folder})
+            result = model.model_validate(data, context=context)
         except ValidationError as invalid:
             errors = invalid.errors(include_input=False)
             problems += [self._explain(model, error) for error in errors]
@@ -62,12 +66,24 @@ class Document:
             return [self._expand(v, (*path, i), problems, depth + 1) for i, v in enumerate(value)]
         if not isinstance(value, str):
             return value
-        problems += [
+        if path not in _NEEDED_ON_USE:
+            problems += self._unset(value, path)
+        return _VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), value)
+
+    def _unset(self, text: str, path: KeyPath) -> list[Problem]:
+        return [
             self.problem(path, f"the environment variable {name} is not set", "Export it.")
-            for name in _VARIABLE.findall(value)
+            for name in _VARIABLE.findall(text)
             if name not in os.environ
         ]
-        return _VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), value)
+
+    def _unset_addresses(self, expanded: Any) -> dict[str, list[Problem]]:
+        """By each source's address: the variables in it that are missing."""
+        found = {}
+        for section, key in sorted(_NEEDED_ON_USE):
+            with suppress(KeyError, TypeError):
+                found[expanded[section][key]] = self._unset(self.data[section][key], (section, key))
+        return found
 
     def _explain(self, model: type[BaseModel], error: Any) -> Problem:
         path, kind = tuple(error["loc"]), error["type"]

@@ -3,9 +3,17 @@
 from datetime import timedelta
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import (
+    Field,
+    PrivateAttr,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from monitoring.config.base import Duration, Name, Section, Texts
+from monitoring.errors import InputError, Problem
 
 READING_OPTIONS = ("format", "delimiter", "encoding", "decimal", "sheet", "header")
 
@@ -34,6 +42,8 @@ class Source(Section):
     lookback: Duration = timedelta(days=35)
     """In a database, how far back from the newest batch to look for late rows."""
 
+    _unset: list[Problem] = PrivateAttr(default_factory=list)
+
     @field_validator("delimiter")
     @classmethod
     def _one_character(cls, delimiter: str | None) -> str | None:
@@ -60,6 +70,20 @@ class Source(Section):
         if not self.url and (self.table or self.query):
             raise ValueError("`table` and `query` need a database. Add `url`.")
         return self
+
+    @model_validator(mode="after")
+    def _remember_unset(self, info: ValidationInfo) -> Self:
+        if self.url and info.context:
+            self._unset = info.context.get("unset", {}).get(self.url.get_secret_value(), [])
+        return self
+
+    @property
+    def address(self) -> str:
+        """The database's URL. A variable that it lacks is an error here, not on loading."""
+        if self._unset:
+            raise InputError.of(self._unset)
+        assert self.url
+        return self.url.get_secret_value()
 
     @property
     def located(self) -> bool:

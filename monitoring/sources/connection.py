@@ -44,8 +44,7 @@ def connect(part: Part) -> Iterator[sa.Connection]:
 
 
 def _engine(part: Part) -> sa.Engine:
-    assert part.source.url
-    address = re.sub(r"^postgres://", "postgresql://", part.source.url.get_secret_value())
+    address = re.sub(r"^postgres://", "postgresql://", part.source.address)
     arguments: dict[str, Any] = {}
     try:
         url = sa.make_url(address)

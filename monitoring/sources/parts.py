@@ -40,7 +40,7 @@ class Part:
 def list_parts(source: Source, missing_ok: bool = False) -> list[Part]:
     """The source's files in name order, or its one table."""
     if source.url:
-        address = safe_url(source.url.get_secret_value())
+        address = safe_url(source.address)
         what = source.table or f"query {digest(source.query)[:8]}"
         return [Part(f"{what} in {address}", source)]
     if not source.path:
