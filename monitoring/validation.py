@@ -1,5 +1,6 @@
 """Finds every problem that a workspace's files and a sample of its sources can show."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,11 +17,12 @@ from monitoring.gates.user_suite import UserSuite
 from monitoring.intake.baseline import BaselineRows
 from monitoring.intake.survey import require_runnable
 from monitoring.sources.headers import Names
-from monitoring.sources.log import log_wants, read_log
+from monitoring.sources.log import label_parts, log_wants, read_log
 from monitoring.sources.parts import Part, list_parts
 from monitoring.sources.reader import column_names
 from monitoring.store.database import open_store
 from monitoring.summary import roles
+from monitoring.summary.counts import Counts
 from monitoring.summary.summary import Summariser
 
 SAMPLE_ROWS = 20_000
@@ -75,7 +77,7 @@ def _validate_monitor(monitor: Monitor, result: Validation) -> None:
             suite.load()
     with result.noting():
         result.problems += duty_problems(monitor)
-    with result.noting():
+    with result.noting(result.warnings):  # only probes need the model
         if monitor.model:
             from monitoring.probes.access.predictor import open_model
 
@@ -89,14 +91,22 @@ def _validate_monitor(monitor: Monitor, result: Validation) -> None:
             list_parts(side, missing_ok=side is monitor.labels)
     if monitor.source.located:
         parts = list_parts(monitor.source)
+        joins: Counter[str] = Counter()
         for part in {part.name: part for part in (parts[-1], parts[0])}.values():
             with result.noting():
-                _sample(monitor, part, result)
+                joins.update(_sample(monitor, part, result).column("labels_match"))
+        if joins["missing"] == joins["values"] > 0 and label_parts(monitor):
+            result.warnings += monitor.error(
+                "labels.key",
+                f"matches none of the {joins['values']:,} decisions sampled",
+                "Unless their outcomes are still to come, check that both write ids alike.",
+            ).problems
 
 
 def _absent(monitor: Monitor, part: Part, aliases: Sequence[str]) -> list[Problem]:
     header, wants = column_names(part), log_wants(monitor, roles.wants(monitor))
-    names, found = Names(header, part.name), {}
+    names = Names(header, part.name)
+    found: dict[str, InputError] = {}
     for alias, want in wants.items():
         if alias.startswith(tuple(aliases)) and names.find(want.column) is None:
             role, _, name = alias.partition(":")
@@ -110,7 +120,7 @@ def _baseline(monitor: Monitor, result: Validation) -> None:
     result.warnings += _absent(monitor, BaselineRows.of(monitor).parts[0], ["feature:", "score"])
 
 
-def _sample(monitor: Monitor, part: Part, result: Validation) -> None:
+def _sample(monitor: Monitor, part: Part, result: Validation) -> Counts:
     result.problems += _absent(monitor, part, [""])
     summariser = Summariser(monitor, system_clock(), allow_absent=True)
     chunks = read_log(monitor, summariser.wants, parts=[part], chunk_rows=SAMPLE_ROWS)
@@ -121,3 +131,4 @@ def _sample(monitor: Monitor, part: Part, result: Validation) -> None:
         if not gate.passed:
             problem = Problem(gate.message, part.name, f"gate `{gate.name}`")
             (result.problems if gate.blocks else result.warnings).append(problem)
+    return counts

@@ -1,6 +1,7 @@
 """Holds a monitor to the baseline that it adopted, until somebody replaces it."""
 
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,6 +18,7 @@ from monitoring.store.settings import baseline_history, baselines, stored_profil
 from monitoring.summary.profile import Profile
 
 _REPLACE = "`fairwatch baseline replace`"
+_MATURED = "Its outcomes matured."
 
 
 def baseline_stamp(monitor: Monitor) -> str:
@@ -52,20 +54,25 @@ class Baselines:
 
     def kept(self, profile_id: str | None) -> Profile | None:
         """An earlier baseline, as long as the monitor still measures rows in the same way."""
-        usable = any(
+        records = [(row.profile_id, row.reason) for row in self._history]
+        records += [(row["profile_id"], row["reason"]) for row in filter(None, [self._adopted])]
+        for (before, _), (after, reason) in pairwise(records):
+            if before == profile_id and reason == _MATURED:  # the same rows, so no replacement
+                return self.whole(after) if self._is_usable(before) else None
+        return self.whole(profile_id) if profile_id and self._is_usable(profile_id) else None
+
+    def _is_usable(self, profile_id: str) -> bool:
+        return bool(self.monitor.baseline) and any(
             row.profile_id == profile_id and row.shape == self._identity["shape"]
             for row in self._history
         )
-        return self.whole(profile_id) if profile_id and usable and self.monitor.baseline else None
 
     def whole(self, profile_id: str) -> Profile:
         profile = self.counts_only(profile_id)
         if profile.scales.ladders or profile.load_ladders(self.workspace.state / "profiles"):
             return profile
-        try:
-            rebuilt = BaselineRows.of(self.monitor).profile(self.monitor, self.now)
-        except InputError:
-            rebuilt = None
+        adopted = (row.recorded_at for row in self._history if row.profile_id == profile_id)
+        rebuilt = self._read_again(next(adopted, self.now))
         if rebuilt and rebuilt.id == profile_id:
             profile.scales.ladders = rebuilt.scales.ladders
             profile.save_ladders(self.workspace.private_folder("profiles"))
@@ -85,7 +92,7 @@ class Baselines:
             profile = self.whole(last.profile_id)
             if last.stamp != baseline_stamp(self.monitor):
                 self._mention_change(profile)
-            return profile
+            return self._matured(profile) or profile
         end = self.monitor.calendar.span(None, baseline.last).end
         if end and end > self.now:
             self.notices.append(f"Drift is skipped until the baseline ends, on {baseline.last}.")
@@ -95,6 +102,35 @@ class Baselines:
     def adopt(self, reason: str, approver: str | None = None) -> Profile:
         stamp = baseline_stamp(self.monitor)
         profile = BaselineRows.of(self.monitor).profile(self.monitor, self.now)
+        return self._hold_to(profile, stamp, reason, approver)
+
+    def _read_again(self, as_of: datetime) -> Profile | None:
+        try:
+            return BaselineRows.of(self.monitor).profile(self.monitor, as_of)
+        except InputError:
+            return None
+
+    def _matured(self, profile: Profile) -> Profile | None:
+        """A baseline read before its outcomes were final is read once more when they are."""
+        monitor, wait = self.monitor, self.monitor.maturity.matures_after
+        if not (monitor.baseline and wait and profile.counts.column("label")["immature"]):
+            return None
+        end = monitor.calendar.span(None, monitor.baseline.last).end
+        if (end or self._history[-1].recorded_at) + wait > self.now:
+            return None
+        fresh = self._read_again(self.now)
+        rows = profile.counts.rows["analysed"]
+        if fresh and fresh.id != profile.id and fresh.counts.rows["analysed"] >= rows:
+            return self._hold_to(fresh, baseline_stamp(monitor), _MATURED)
+        self.notices.append(
+            "The baseline was read before its outcomes matured, and its rows are no longer all "
+            f"there, so drift in outcomes may mislead. Restore them, or run {_REPLACE}."
+        )
+        return None
+
+    def _hold_to(
+        self, profile: Profile, stamp: str, reason: str, approver: str | None = None
+    ) -> Profile:
         self._loaded[profile.id] = profile
         self._adopted = self._identity | {
             "monitor": self.monitor.name,

@@ -30,9 +30,8 @@ def shape_of(monitor: Monitor) -> str:
     """A hash of the keys that decide how a baseline's rows are measured."""
     keys: Any = {"columns": {"decision", "label", "score"}, "groups": True, "features": True}
     unused = {"groups": {"__all__": {"reference", "values"}}}
-    return digest(
-        monitor.model_dump(mode="json", include=keys, exclude=unused, exclude_defaults=True)
-    )
+    shape = monitor.model_dump(mode="json", include=keys, exclude=unused, exclude_defaults=True)
+    return digest(shape | monitor.maturity.model_dump(mode="json", exclude_defaults=True))
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,9 @@ class BaselineRows:
                 names[0],
                 fix="Point `baseline` at data that has the monitor's features.",
             )
-        profile.id = digest([shape_of(monitor), contents.digest()])[:24]
+        # The same rows give other counts once their outcomes have matured.
+        immature = [count] if (count := profile.counts.column("label")["immature"]) else []
+        profile.id = digest([shape_of(monitor), contents.digest(), *immature])[:24]
         profile.inputs = [
             {"name": part.name, "sha256": sha256(part) or contents.digest(part.name), "rows": rows}
             for part in self.parts
@@ -105,6 +106,6 @@ class BaselineRows:
         ):
             if side := getattr(monitor, key):
                 own = all(names.find(column) is not None for column in columns)
-                if own or names.find(side.on or monitor.columns.id) is None:
+                if own or names.find(str(side.on or monitor.columns.id)) is None:
                     dropped[key] = None
         return monitor.model_copy(update=dropped)

@@ -43,7 +43,7 @@ class Reading:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Reading":
-        typed = {
+        typed: dict[str, Any] = {
             "counts": Counts.from_dict(data["counts"]),
             "as_of": datetime.fromisoformat(data["as_of"]),
             "suite": data["suite"] and Gate(**data["suite"]),

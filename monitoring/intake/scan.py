@@ -1,12 +1,13 @@
 """Reads what changed, and works out which batches have a new revision coming."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from monitoring.intake.placing import batch_in_name
 from monitoring.intake.reading import Reading, expiry, still_holds
+from monitoring.intake.retention import lost_side
 from monitoring.intake.survey import Survey
 from monitoring.intake.sweep import Sweep
 from monitoring.periods import Span
@@ -25,6 +26,7 @@ class Known:
     inputs: dict[str, SeenInput] = field(default_factory=dict)
     revisions: dict[str, Revision] = field(default_factory=dict)
     waiting: dict[str, str] = field(default_factory=dict)
+    load: Callable[[Revision], Reading] | None = None
 
     def fingerprints(self) -> dict[str, str]:
         return {batch: found.fingerprint for batch, found in self.revisions.items()} | self.waiting
@@ -43,6 +45,7 @@ class Scan:
         self.notices: list[str] = []
         self.problems: list[str] = []
         self._fingerprints = known.fingerprints()
+        self._lost: dict[tuple[str, bool], list[str]] = {}
         self._forced = {
             batch
             for seen in known.inputs.values()
@@ -132,7 +135,19 @@ class Scan:
                     "has all of its rows."
                 )
             return None
-        return self.sweep.reading(batch, sorted(unreadable))
+        reading = self.sweep.reading(batch, sorted(unreadable))
+        return None if self._keeps_joined_rows(batch, reading) else reading
+
+    def _keeps_joined_rows(self, batch: str, reading: Reading) -> bool:
+        """An immature batch is restated all the same, or it could never mature and page."""
+        monitor, load = self.survey.monitor, self.known.load
+        if not load or not (monitor.labels or monitor.demographics) or self._may_shrink(batch):
+            return False
+        revision = self.known.revisions[batch]
+        if not (side := lost_side(load(revision), reading)):
+            return False
+        self._lost.setdefault((side, revision.matured), []).append(batch)
+        return revision.matured
 
     def _lost_rows(self, batch: str, rows: int) -> bool:
         """Whether restating would swap a whole batch for what log retention has left of it."""
@@ -164,15 +179,39 @@ class Scan:
             b for s in self.inputs.values() for b in s.batches if not self._has_ended(b)
         }:
             self.notices.append(f"{min(unended)} has not ended, so its rows wait.")
+        for (side, kept), batches in self._lost.items():
+            self.notices.append(
+                f"`{side}` no longer has rows that it had for {_listed(batches)}. "
+                + (
+                    "The last revision stays; `fairwatch run --again` restates from what is left."
+                    if kept
+                    else "The new revision is without them; restore them to count them again."
+                )
+            )
+        if stranded := self._stranded():
+            self.notices.append(
+                f"The outcomes of {_listed(stranded)} stay provisional and cannot page, because "
+                "the source no longer has the decisions. Keep them until `matures_after`."
+            )
         self.notices += [
-            f"{rows:,} rows of {name} have no readable time, so they are in no batch."
+            f"{name} has {rows:,} row{'s' * (rows > 1)} with no readable time, and so in no batch."
             for name, rows in self.sweep.found.timeless.items()
             if rows
         ]
 
+    def _stranded(self) -> list[str]:
+        present = {batch for seen in self.inputs.values() for batch in seen.batches}
+        revisions = self.known.revisions
+        return sorted(b for b in revisions.keys() - present if not revisions[b].matured)
+
     @property
     def due_at(self) -> datetime | None:
         return min((seen.due_at for seen in self.inputs.values() if seen.due_at), default=None)
+
+
+def _listed(batches: list[str]) -> str:
+    span = f"{len(batches):,} batches, {batches[0]} to {batches[-1]}"
+    return span if len(batches) > 1 else batches[0]
 
 
 def _usual(history: list[tuple[str, int]], batch: str) -> list[int] | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from monitoring.intake.adoption import Baselines
 from monitoring.intake.cluster import ClusterSweep
 from monitoring.intake.job import Job
 from monitoring.intake.progress import Progress, silent
+from monitoring.intake.reading import Reading
 from monitoring.intake.scan import Known, Scan
 from monitoring.intake.survey import Survey
 from monitoring.intake.sweep import Sweep
@@ -22,7 +24,13 @@ from monitoring.sources.listing import fixed_folder
 from monitoring.sources.parts import list_parts
 from monitoring.sources.spill import spill_folder
 from monitoring.store import intake
-from monitoring.store.batches import current_revisions, find_revision
+from monitoring.store.batches import (
+    Revision,
+    current_revisions,
+    find_revision,
+    load_context,
+    load_counts,
+)
 from monitoring.store.database import Store
 from monitoring.store.settings import record_config
 
@@ -54,6 +62,7 @@ def stage_changes(
         if last and again is None and not survey.is_due(last):
             return last
         known = _known(db, monitor)
+    known.load = partial(_stored_reading, store)
     if not survey.parts and not known.revisions and not _awaits_files(monitor):
         list_parts(monitor.source)  # raises the error that names the path
     baselines = Baselines(store, workspace, monitor, now)
@@ -87,6 +96,12 @@ def _awaits_files(monitor: Monitor) -> bool:
     """An empty folder is a feed that has not started. A path that is not there is a mistake."""
     folder = fixed_folder(monitor.source.path or "")
     return "://" in folder or monitor.source.resolve(folder).is_dir()
+
+
+def _stored_reading(store: Store, revision: Revision) -> Reading:
+    with store.read() as db:
+        context, counts = load_context(db, revision.id), load_counts(db, revision.id)
+    return Reading(counts, revision.recorded_at, context["config_hash"], inputs=context["inputs"])
 
 
 def _known(db: sa.Connection, monitor: Monitor) -> Known:

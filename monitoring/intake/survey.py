@@ -1,7 +1,7 @@
 """A cheap look at a monitor's inputs, which reads no rows: has anything changed?"""
 
 from collections.abc import Collection, Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from monitoring.canonical import digest
@@ -13,8 +13,13 @@ from monitoring.intake.sweep import Piece
 from monitoring.periods import Span
 from monitoring.sources import database
 from monitoring.sources.parts import Part, list_parts
+from monitoring.sources.request import Want
 from monitoring.store.intake import LastScan
 from monitoring.summary import roles
+
+# The columns that an application fills in or corrects after it has written the row.
+_FILLED_LATER = (*roles.OUTCOMES, *roles.FLAGS, "requested_at", "answered_at", "measure:")
+_JOINED = {"labels": ("label",), "demographics": ("group:",)}
 
 
 def require_runnable(monitor: Monitor) -> None:
@@ -33,7 +38,11 @@ class Survey:
         self.parts = list_parts(monitor.source, missing_ok=True)
         self.is_table = bool(monitor.source.url)
         suite = UserSuite.of(monitor)
-        joined = [_stamp(part) for side in joined_parts(monitor).values() for part in side]
+        joined = [
+            [part.name, self._joined_stamp(part, role)]
+            for role, parts in joined_parts(monitor).items()
+            for part in parts
+        ]
         # Whatever changes the result of reading an input that has not itself changed.
         self.context = digest([monitor.config_hash, joined, suite and suite.sha256])[:16]
         if self.is_table:
@@ -78,7 +87,10 @@ class Survey:
     def _recent(self) -> list[str]:
         if not (span := self._range) or not span.start or not span.end:
             return []
-        return self._keys(max(span.start, min(span.end, self.now) - self.monitor.source.lookback))
+        reach = self.monitor.source.lookback
+        if not self.monitor.labels:  # outcomes are written into old rows until those mature
+            reach += self.monitor.maturity.matures_after or timedelta()
+        return self._keys(max(span.start, min(span.end, self.now) - reach))
 
     def _keys(self, start: datetime | None) -> list[str]:
         """Only batches that have ended, so that today's rows do not look like new work."""
@@ -90,9 +102,16 @@ class Survey:
     def _table_stamps(self, keys: Iterable[str]) -> dict[str, str]:
         calendar, want = self.monitor.calendar, roles.wants(self.monitor)["time"]
         spans = {key: Span(*calendar.bounds(key)) for key in keys}
-        stamps = database.span_stamps(self.parts[0], want, calendar.zone, list(spans.values()))
+        stamps = database.span_stamps(
+            self.parts[0], want, calendar.zone, list(spans.values()), self._watched(_FILLED_LATER)
+        )
         return {key: f"{self.context}:{stamp}" for key, stamp in zip(spans, stamps, strict=True)}
 
+    def _joined_stamp(self, part: Part, role: str) -> str:
+        if not part.is_database:
+            return part.stamp
+        return database.table_stamp(part, self._watched(_JOINED[role]))
 
-def _stamp(part: Part) -> list[str]:
-    return [part.name, database.table_stamp(part) if part.is_database else part.stamp]
+    def _watched(self, aliases: tuple[str, ...]) -> list[Want]:
+        wants = roles.wants(self.monitor)
+        return [want for alias, want in wants.items() if alias.startswith(aliases)]

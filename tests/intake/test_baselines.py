@@ -1,5 +1,6 @@
 import shutil
 import stat
+from datetime import timedelta
 
 import pandas as pd
 import pytest
@@ -80,3 +81,19 @@ def test_check_notices_a_changed_baseline_file(feed):
         > finding(check(data, FULL, baseline).to_dict(), "ks", feature="x")["value"]
         == 0
     )
+
+
+def test_a_baseline_read_before_its_outcomes_matured_is_completed(tmp_path):
+    labels = {"path": "../bad", "key": "id", "matures_after": "60d", "absent_means": "favorable"}
+    feed = LogFolder(tmp_path, baseline={"from": MON, "to": MON}, labels=labels)
+    log = pd.concat([random_log(1, day=MON), random_log(1, day=TUE)])
+    feed.write("log/all.csv", log.drop(columns="label"))
+    feed.write("bad/all.csv", log.loc[log["label"] == 0, ["id", "label"]])
+    feed.run()
+    feed.now += timedelta(days=60)
+    assert feed.run() == {MON: 2, TUE: 2}
+    drift = finding(feed.report(TUE), "psi", feature="label")
+    assert (drift["value"], drift["provisional"]) == (0, False)
+    history = fairwatch_json("baseline", "list", "-w", feed.root)
+    assert [entry["reason"] for entry in history[1:]] == ["Its outcomes matured."]
+    fairwatch("verify", "-w", feed.root)

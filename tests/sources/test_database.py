@@ -136,3 +136,19 @@ def test_a_sqlite_path_starts_at_the_monitor_and_is_never_created(tmp_path):
     with closing(sqlite3.connect(tmp_path / "log.db")) as database:
         database.execute("CREATE TABLE log AS SELECT '007' AS id")
     assert columns(source, {"id": "key"}) == {"id": ["007"]}
+
+
+@pytest.mark.parametrize("kind", ["postgresql timestamptz", "postgresql text", "sqlite integer"])
+@pytest.mark.parametrize("watched", [Want("edit", "category"), Want("edit", "number")])
+def test_without_updated_at_a_watched_column_shows_an_edit(kind, watched, make_log):
+    source = make_log(kind, list(map(WRITTEN[kind], MOMENTS)))
+    [part] = list_parts(source.model_copy(update={"updated_at": None}))
+    spans = spans_of("day", "2026-03-08", "2026-03-07")
+
+    def stamps():
+        return [*span_stamps(part, TIME, ZONE, spans, [watched]), table_stamp(part, [watched])]
+
+    before = stamps()
+    value = 1 if watched.kind == "category" else "NULL"
+    execute(source, f"UPDATE {TABLE} SET edit = {value} WHERE id = 20")
+    assert [old != new for old, new in zip(before, stamps(), strict=True)] == [True, False, True]
