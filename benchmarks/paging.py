@@ -22,7 +22,7 @@ from monitoring.store.incidents_model import Incident
 SEED = 2026
 DELAY_TARGETS = {0.4: 2, 0.6: 5, 0.7: 20}
 TOLERANCE = 0.8
-FAIR_DAYS, HARMED_DAYS = 128, 90
+FAIR_DAYS = 128
 
 
 class EagerOnCall(Ledger):
@@ -34,9 +34,11 @@ class EagerOnCall(Ledger):
         return incident
 
 
-def incidents(scenario: Scenario, batches: Iterable[Batch], ledger=Ledger) -> list[Incident]:
+def incidents(
+    scenario: Scenario, batches: Iterable[Batch], ledger=Ledger, start=""
+) -> list[Incident]:
     monitor, book = scenario.monitor(), ledger("loans", START)
-    watch(monitor, History(monitor.calendar, batches), book)
+    watch(monitor, History(monitor.calendar, batches), book, start)
     return book.incidents
 
 
@@ -48,12 +50,14 @@ def alarms_a_year(scenario: Scenario, years: int, kind: str = "fairness") -> flo
     return sum(incident.kind == kind for incident in found) / years
 
 
-def detector_alarms(batches: list[Batch]) -> list[int]:
+def detector_alarms(batches: list[Batch], start: int) -> list[int]:
+    """Like the other rules, it gives the days from `start` on which it fired."""
     keys = [batch.key for batch in batches]
-    return [keys.index(i.opened_batch) for i in incidents(Scenario(), batches, EagerOnCall)]
+    found = incidents(Scenario(), batches, Ledger if start else EagerOnCall, keys[start])
+    return [keys.index(incident.opened_batch) for incident in found]
 
 
-def bare_threshold_alarms(batches: list[Batch]) -> list[int]:
+def bare_threshold_alarms(batches: list[Batch], start: int) -> list[int]:
     """Days on which some group of 30 or more has under 0.8 of the best such group's rate."""
 
     def fires(batch: Batch) -> bool:
@@ -64,10 +68,10 @@ def bare_threshold_alarms(batches: list[Batch]) -> list[int]:
                 return True
         return False
 
-    return [day for day, batch in enumerate(batches) if fires(batch)]
+    return [day for day in range(start, len(batches)) if fires(batches[day])]
 
 
-def informed_cusum(drop: float) -> Callable[[list[Batch]], list[int]]:
+def informed_cusum(drop: float) -> Callable[[list[Batch], int], list[int]]:
     """Told the group, the true rate and the drop, and tuned to one alarm a year at tolerance."""
     null, changed = (Scenario.rate * ratio for ratio in (TOLERANCE, drop))
 
@@ -84,14 +88,14 @@ def informed_cusum(drop: float) -> Callable[[list[Batch]], list[int]]:
         sums[sums > limits] = 0
     limit = limits[alarms <= years][0]
 
-    def run(batches: list[Batch]) -> list[int]:
+    def run(batches: list[Batch], start: int) -> list[int]:
         total, days = 0.0, []
         for day, batch in enumerate(batches):
             tally = batch.counts.table(("race",))[HARMED,]
             total = max(0.0, total + steps(tally["favorable"], tally["n"]))
             if total > limit:
                 total, days = 0.0, [*days, day]
-        return days
+        return [day for day in days if day >= start]
 
     return run
 
@@ -106,13 +110,14 @@ def compare_rules(years: int, trials: int) -> list[str]:
     for ratio in (1.0, TOLERANCE):
         batches = list(Scenario(ratio=harm(ratio)).batches(365 * years, SEED))
         for name, rule in rules.items():
-            table[name].append(len(rule[0.7](batches)) / years)
-    for drop in DELAY_TARGETS:
+            table[name].append(len(rule[0.7](batches, 0)) / years)
+    for drop, target in DELAY_TARGETS.items():
         scenario, delays = Scenario(ratio=harm(drop, FAIR_DAYS)), {name: [] for name in rules}
         for trial in range(trials):
-            batches = list(scenario.batches(FAIR_DAYS + HARMED_DAYS, [SEED, trial]))
+            # A trial that has not paged by twice the target counts as never paging.
+            batches = list(scenario.batches(FAIR_DAYS + 2 * target, [SEED, trial]))
             for name, rule in rules.items():
-                days = [day - FAIR_DAYS + 1 for day in rule[drop](batches) if day >= FAIR_DAYS]
+                days = [day - FAIR_DAYS + 1 for day in rule[drop](batches, FAIR_DAYS)]
                 delays[name].append(min(days, default=np.inf))
         for name in rules:
             table[name].append(median(delays[name]))
@@ -178,10 +183,10 @@ def recovery(trials: int) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--years", type=int, default=10)
-    parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--trials", type=int, default=150)
     given = parser.parse_args()
     missed = compare_rules(3 * given.years, given.trials) + budget_elsewhere(given.years)
-    missed += drift_tickets(max(1, given.years // 3)) + recovery(given.trials)
+    missed += drift_tickets(max(1, given.years // 3)) + recovery(max(1, given.trials // 5))
     print(f"\nMissed: {', '.join(missed)}." if missed else "\nEvery target is met.")
     return int(bool(missed))
 

@@ -17,7 +17,6 @@ STATE_AFTER: dict[str, State] = {
     "accepted": "accepted",
     "resolved": "resolved",
 }
-_STATE_AFTER = STATE_AFTER
 
 
 class Ledger:

@@ -65,7 +65,7 @@ def _budgeted(monitor: Monitor, history: History) -> list[Signal]:
         # A gap in final decisions pages when the model made it, so it draws on that budget.
         final = signal.subject == "final_rate" and severity.of("fairness")
         if severity.of(kind := "fairness" if final else signal.kind):
-            families[kind][_family(signal)].append(signal)
+            families[kind][_family(monitor, signal)].append(signal)
     kinds = Counter(severity.of(kind) for kind in families)
     for kind, own in families.items():
         level = severity.of(kind) or "ticket"
@@ -77,11 +77,18 @@ def _budgeted(monitor: Monitor, history: History) -> list[Signal]:
     return [signal for signal in found if signal in kept]
 
 
-def _family(signal: Signal) -> Any:
-    """A ratio and a difference of the same two rates err together, so they share one share."""
-    if isinstance(signal, PairSignal):
-        return signal.subject.replace("adverse_rate", "selection_rate"), signal.by
-    return signal.name
+def _family(monitor: Monitor, signal: Signal) -> Any:
+    """Signals whose false alarms do not add up, so that each can have the same whole share.
+
+    A ratio and a difference of the same two rates err together. And two attributes cannot both sit
+    at the tolerance while their intersection is within it.
+    """
+    if not isinstance(signal, PairSignal):
+        return signal.name
+    crossed = (by for by in monitor.intersections if set(signal.by) < set(by))
+    grouping = next(crossed, None) if len(signal.by) == 1 else None
+    rate = signal.subject.replace("adverse_rate", "selection_rate")
+    return rate, ("parents of", grouping) if grouping else signal.by
 
 
 def _weight(family: Any) -> int:

@@ -12,8 +12,8 @@ Ints = NDArray[np.int64]
 
 
 def window_lengths(longest: int) -> tuple[int, ...]:
-    """1, 2, 3, 4, 6, 8, 12 and so on: a change of any age nearly fills one of them."""
-    lengths = {step << power for power in range(longest.bit_length()) for step in (1, 3)}
+    """1 to 6, then 8, 10, 12, 16, 20 and so on: a change of any age nearly fills one of them."""
+    lengths = {step << power for power in range(longest.bit_length()) for step in (1, 3, 5)}
     return tuple(sorted(length for length in lengths if length <= longest))
 
 

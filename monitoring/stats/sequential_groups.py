@@ -53,7 +53,9 @@ class MeanGap:
         if self.in_deviations:
             limit = self.limit * np.sqrt(pooled)
             noise = noise + self.limit**2 * pooled / (n + m)
-        t = (mean(high) - mean(low) - limit) / np.sqrt(np.maximum(noise, _TINY))
+        # Rounding in the sums must not pass for a gap in a measure that never varies.
+        rounding = 1e-9 * (np.abs(mean(low)) + np.abs(mean(high))) + 1e-100
+        t = (mean(high) - mean(low) - limit) / np.maximum(np.sqrt(noise), rounding)
         fewest = np.minimum(low[..., 0], high[..., 0])
         z = np.where(fewest >= _FEWEST_FOR_A_MEAN, t, 0.0)
         close = (z > above) & (z != 0)

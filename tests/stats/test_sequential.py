@@ -75,6 +75,12 @@ def test_a_skewed_measure_in_a_small_group_stays_near_the_nominal_tail(rows, sig
     assert np.mean(MeanGap(0.2).z(low, high) > 3) <= 2 * norm.sf(3)
 
 
+@pytest.mark.parametrize("value", [0, 1e-12, 19.99, 1e9 + 0.1])
+def test_a_measure_that_never_varies_shows_no_gap(value):
+    low, high = (running_totals(np.full((500, 3), [1, value, value**2]) * n)[5:] for n in (7, 131))
+    assert MeanGap(0.2, in_deviations=True).z(low, high).max() < 0.01
+
+
 SHAPES = {
     "shift": lambda s: (np.full(10, 0.1), np.diff(norm.cdf(norm.ppf(np.linspace(0, 1, 11)) - s))),
     "two bins": lambda s: (np.array([0.5, 0.5]), np.array([0.5 + s / 2.1, 0.5 - s / 2.1])),
