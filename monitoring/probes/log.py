@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from monitoring.canonical import tidy
 from monitoring.config.columns import Outcome
@@ -146,12 +147,25 @@ def input_wants(monitor: Monitor) -> dict[str, Want]:
 
 def input_frame(monitor: Monitor, chunk: pa.Table) -> pd.DataFrame:
     """What a model may be given, from a chunk that was read with `input_wants`."""
+    rules = rule_inputs(monitor)
     columns = {
-        name: _series(chunk[alias], bool(monitor.demographics) and alias.startswith("input:"))
+        name: _series(
+            chunk[alias] if name in rules else _flags(chunk[alias]),
+            bool(monitor.demographics) and alias.startswith("input:"),
+        )
         for name in input_columns(monitor)
         if (alias := _alias(monitor, name)) in chunk.column_names
     }
     return pd.DataFrame(columns, index=pd.RangeIndex(len(chunk)))
+
+
+def _flags(column: Any) -> Any:
+    """A CSV has no booleans, and to a model in Python the text "False" is true."""
+    if not pa.types.is_string(column.type):
+        return column
+    words = set(pc.utf8_lower(pc.unique(column).drop_null()).to_pylist())
+    is_flag = words and words <= {"true", "false"}
+    return pc.equal(pc.utf8_lower(column), "true") if is_flag else column
 
 
 def _alias(monitor: Monitor, column: str) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from monitoring.findings.wording import group_name
+from monitoring.probes.robustness.group_marks import meets
 
 Table = tuple[str, list[str], list[list[str]]]
 Columns = dict[str, tuple[str, str]]
@@ -64,9 +65,10 @@ def chance_misses(result: dict[str, Any]) -> list[str]:
 
 
 def _miss(mark: dict[str, Any], evidence: str) -> str:
-    """The overall figure, and that of the worst group with this evidence."""
+    """Where everybody together misses the mark, naming a group would blame it for nothing."""
     found = f"The {mark['name'][4:].replace('_', ' ')} is {mark['value']:.4g}"
-    if worst := next((each for each in mark["missed_by"] if each["evidence"] == evidence), None):
+    if meets(mark["name"], mark["limit"], mark["value"]):
+        worst = next(each for each in mark["missed_by"] if each["evidence"] == evidence)
         found += (
             f" overall and {worst['value']:.4g} for {group_name(worst['group'])} "
             f"({worst['n']:,} decisions)"

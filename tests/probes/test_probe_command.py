@@ -50,6 +50,13 @@ def test_a_proxy_can_be_a_flag_and_must_exist(tmp_path):
         fairwatch("probe", "counterfactual", "-w", tmp_path, "--proxy", wrong, exits=2)
 
 
+def test_true_and_false_in_a_csv_reach_the_model_as_booleans(tmp_path):
+    log = applicants(100).assign(sex=lambda d: d["sex"] == "F")
+    workspace(tmp_path, f"{LINEAR} - np.where(d['sex'], 0.1, 0)", log)
+    result = probe(tmp_path, "counterfactual")
+    assert (result["uses"], result["model"]["agreement"]) == (["sex"], 1)
+
+
 def test_an_attribute_held_apart_reaches_the_model_as_a_number(tmp_path):
     log = applicants().assign(sex=lambda d: (d["sex"] == "F").astype(int))
     log[["id", "sex"]].to_csv(tmp_path / "people.csv", index=False)

@@ -77,6 +77,7 @@ def test_the_command_prices_each_option_and_exports_weights_that_balance(tmp_pat
     assert "unlawful" in found["group_thresholds"]["caveat"]
     reweighed = found["reweighing"]
     assert reweighed["impact_ratio"] > reweighed["settings"]["without_weights"]["impact_ratio"]
+    assert "for impact_ratio without the weights" in reweighed["caveat"]
 
     log = pd.read_csv(tmp_path / "log.csv")
     log["label"] = log["repaid"].map({0: "unfavorable", 1: "favorable"})
@@ -161,3 +162,7 @@ def test_a_fair_earlier_version_does_not_hide_an_unfair_one(tmp_path):
     newest, earlier = remedies(monitor), remedies(monitor, model_version="v1")
     assert (newest["model_version"], newest["held_out"]) == ("v2", 300)
     assert [named(each)["current"]["meets_target"] for each in (newest, earlier)] == [False, True]
+    assert (
+        "version `v9`"
+        in fairwatch("remedy", "--model-version", "v9", "-w", tmp_path, exits=2).stderr
+    )

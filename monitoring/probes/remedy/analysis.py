@@ -54,7 +54,11 @@ def remedies(
     logged = sample((chunk.take(~np.isnan(chunk.merit)) for chunk in chunks), MOST_ROWS, seed)
     # One threshold means nothing across two models, and a fair past would hide an unfair present.
     version = model_version or newest_version(logged)
+    versions = set(logged.facts.get("model_version", pd.Series()).dropna())
     logged = of_version(logged, version)
+    if versions and not len(logged):
+        fix = suggest(str(version), sorted(versions))
+        raise InputError(f"no scored decision has the model version `{version}`", fix=fix)
     labels, target = matured_labels(monitor, logged, clock()), _target(monitor, goal)
     space = Space.of(logged.inputs, *neutral_features(monitor))
     design = space.design(logged.inputs)[0] if space.names else np.empty((len(logged), 0))

@@ -9,6 +9,7 @@ import numpy as np
 
 from monitoring.errors import missing_extra
 from monitoring.probes.remedy.holdout import Rows, Target, figures
+from monitoring.probes.wording import figure
 
 REVIEW_SHARES = (0.05, 0.10, 0.15, 0.20, 0.25, 0.30)
 UNLAWFUL = (
@@ -128,11 +129,13 @@ def reweighing(study: Study) -> Remedy | str:
         cut = np.quantile(model.decision_function(fit.design), 1 - fit.logged.mean())
         return (model.decision_function(held.design) >= cut).astype(float)
 
+    unweighted, goal = figures(held, retrained(None)), study.target.goal
     return Remedy(
         "Retrain with weights that make the label independent of the group",
         retrained(weights),
-        {"without_weights": figures(held, retrained(None))},
-        "Estimated with a logistic regression on the features, at today's selection rate. Your "
+        {"without_weights": unweighted},
+        "Estimated with a logistic regression on the features, at today's selection rate, "
+        f"which gives {figure(unweighted[goal], '.2f')} for {goal} without the weights. Your "
         "own model will respond differently.",
     )
 
