@@ -112,6 +112,11 @@ class Assessor:
                 _CAUTION,
                 *(text for key, text in _LIMITS.items() if key in used),
                 *(text for pack in self.packs for text in pack.limits),
+                *(
+                    f"{r['id']}: {r['note']}"
+                    for r in ruled
+                    if r["note"] and r["verdict"] == Verdict.SATISFIED
+                ),
             ],
         }
 

@@ -1,5 +1,6 @@
 """A duty about a model, in the model's own inputs, and what breaking it looks like."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -63,6 +64,16 @@ class Claim:
         return applies, result, scores
 
 
+def _groups_named(monitor: Monitor, optional: Collection[str], asked: Collection[str]) -> list[str]:
+    """Columns of groups such as `applicant_race`, where a pack asks for `race` if there is one."""
+    words = {loosely(name) for name in asked if name in optional}
+    return [
+        monitor.column_of(group)
+        for group in monitor.groups
+        if words.intersection(re.split(r"[\W_]+", f"{group} {monitor.column_of(group)}".casefold()))
+    ]
+
+
 def claim_of(
     monitor: Monitor, duty: Duty, columns: Collection[str]
 ) -> Claim | Unattainable | Unsettled | None:
@@ -92,9 +103,10 @@ def claim_of(
             known[loosely(name)] = mapped.column
     found = {name: known[loosely(name)] for name in asked if known.get(loosely(name)) in columns}
     missing = tuple(name for name in asked if name not in found)
-    if not found or set(missing) - set(requirement.optional):
+    alike = [c for c in _groups_named(monitor, requirement.optional, asked) if c in columns]
+    varied = tuple(dict.fromkeys([*found.values(), *alike]))
+    if not varied or set(missing) - set(requirement.optional):
         return Unattainable(missing)
-    varied = tuple(dict.fromkeys(found.values()))
     declared = declared_kinds(monitor)
     for name in varied:
         kinds.setdefault(name, declared.get(name, "number" if direction else "text"))

@@ -9,9 +9,9 @@ from monitoring.canonical import fold
 from monitoring.config.monitor import Monitor
 from monitoring.conformance.columns import distinct, without_placeholders
 from monitoring.conformance.pack import SignalKind
+from monitoring.conformance.reasons.judge import model_inputs
 from monitoring.conformance.vocabulary import DERIVED, FIELDS, RECORDED
 from monitoring.errors import InputError
-from monitoring.probes.decisions import feature_names, rule_inputs
 from monitoring.rules.clocks import microseconds
 from monitoring.rules.values import UNKNOWN, Lists, Texts, Value, absent, as_flag, truth
 from monitoring.sources.headers import loosely
@@ -66,9 +66,7 @@ class Declared:
         facts: dict[str, Fact] = {name: value for name, value in own.items() if value}
         facts |= {"config_hash": monitor.config_hash, **self.settings.facts}
         facts |= {n: self.settings.documents[n] if h else None for n, h in self.documents.items()}
-        declared = monitor.model.inputs if monitor.model else ()
-        inputs = rule_inputs(monitor) or declared or feature_names(monitor)
-        if special := [name for name in inputs if loosely(name) in _SPECIAL]:
+        if special := [name for name in model_inputs(monitor) if loosely(name) in _SPECIAL]:
             listed = _items(facts.get("special_category_inputs"))
             facts["special_category_inputs"] = (*listed, *special)
         return facts

@@ -37,11 +37,14 @@ class Duty:
     kinds: dict[str, SignalKind]
     excused: str | None
     """Why the monitor file says that it does not apply."""
+    mapped: tuple[str, ...]
+    """Signals that were given a column. If the log lacks it, no default may stand in."""
 
     def needs(self, *nodes: Node | None) -> list[str]:
         """The signals without which these expressions, by default all, cannot be evaluated."""
-        chosen = filter(None, nodes or (self.scope, self.when, self.require, self.share))
-        return [name for name in undefaulted(*chosen) if name not in self.requirement.optional]
+        chosen = list(filter(None, nodes or (self.scope, self.when, self.require, self.share)))
+        needed = {*undefaulted(*chosen)}.difference(self.requirement.optional).union(self.mapped)
+        return [name for name in names(*chosen) if name in needed]
 
     def describe(self) -> dict[str, Any]:
         shown = {"citation", "duty", "owed_by", "applies_from", "applies_until", "basis", "reach"}
@@ -184,6 +187,7 @@ def _duty(
         nodes.get("share"),
         {name: known.get(name, kinds[name]) for name in names(*nodes.values())},
         _excuse(requirement, use),
+        tuple(monitor.conformance.signals) if requirement.over in ("decisions", "model") else (),
     )
 
 

@@ -51,6 +51,8 @@ class Periods:
             checked = np.array([key in self.stored for key in self.keys])
             overdue = (rows > 0) & (ends <= microseconds(self.due_until))
             self._fields |= {"batch_checked": truth(checked), "batch_due": truth(checked | overdue)}
+            first = min((r.period_start for r in self.stored.values() if r.rows), default=None)
+            self._fields["first_batch_start"] = times([first])
 
     def get(self, name: str) -> Value:
         if self.stored and name in _STORED and name not in self._fields:

@@ -10,10 +10,16 @@ from monitoring.canonical import fold
 from monitoring.config.monitor import Monitor
 from monitoring.conformance.columns import READ_AS, outcome_truth, value_of
 from monitoring.conformance.pack import SignalKind
-from monitoring.conformance.reasons.compare import Comparison, as_codes, compare
-from monitoring.conformance.reasons.judge import Judge
+from monitoring.conformance.reasons.compare import (
+    Comparison,
+    as_codes,
+    compare,
+    compare_with_reviewer,
+    is_code,
+)
+from monitoring.conformance.reasons.judge import Judge, model_inputs
 from monitoring.conformance.vocabulary import DERIVED, RECORDED, known_kinds
-from monitoring.probes.decisions import feature_names, rule_inputs, score_column
+from monitoring.probes.decisions import score_column
 from monitoring.rules.values import FALSE, TRUE, UNKNOWN, Lists, Texts, Value, truth
 from monitoring.sources.request import Want
 from monitoring.summary import encode, roles
@@ -25,6 +31,8 @@ _SOURCES = {
     "awaiting_notice": ("notice_sent_at",),
     "reason_texts": ("reasons",),
     "reasons_scored": ("reasons",),
+    "reasons_without_text": ("reasons",),
+    "override_reasons_deleted": (*_DUE, "override_reason"),
     "patient_in_baseline": ("patient_id",),
     "site_in_baseline": ("site_id",),
     **dict.fromkeys(("reasons_due", "reasons_deleted", "reasons_unsupported"), _DUE),
@@ -108,6 +116,11 @@ class Signals:
             return None if codes is None else outcome_truth(codes)
         if name in WEIGHED:
             return self.comparison and getattr(self.comparison, name.removeprefix("reasons_"))
+        if name == "override_reasons_deleted":
+            return self.overrides and self.overrides.deleted
+        if name == "reasons_without_text":
+            texts = self.get("reason_texts", "list")
+            return texts and texts.count(texts.items.each(is_code, False))
         if name.endswith("_in_baseline"):
             return self._in_baseline(_SOURCES[name][0])
         if name in ("reason_texts", "reasons_scored"):
@@ -159,15 +172,22 @@ class Signals:
         scored = self.judge.weigh(self.table, wanted)
         return compare(scored, sent, self.judge.reasons.principal) if scored else None
 
+    @cached_property
+    def overrides(self) -> Comparison | None:
+        """Of the adverse decisions that a person made against the model."""
+        sent, due = self.get("reasons", "list"), self.get("reasons_due", "flag")
+        if sent is None or due is None or (given := self.get("override_reason", "text")) is None:
+            return None
+        wanted = (due == TRUE) & (self.get("overridden", "flag") == TRUE)
+        return compare_with_reviewer(given, wanted, sent, self.judge.reasons)
+
     def _texts(self, sent: Lists) -> Lists:
         catalog = self.judge.reasons.catalog
         texts = [catalog[code].text if code in catalog else code for code in sent.items.written]
         return Lists(sent.size, sent.rows, Texts(sent.items.codes, texts))
 
     def _scored(self, sent: Lists) -> Value:
-        monitor, catalog = self.monitor, self.judge.reasons.catalog
-        declared = monitor.model.inputs if monitor.model else ()
-        inputs = set(map(fold, rule_inputs(monitor) or declared or feature_names(monitor)))
+        inputs, catalog = set(map(fold, model_inputs(self.monitor))), self.judge.reasons.catalog
         if not inputs or not any(reason.features for reason in catalog.values()):
             return None
         known = {

@@ -85,11 +85,7 @@ text:
   special_category_basis: "`explicit_consent` or `substantial_public_interest`"
   review_outcome: how the review ended
   appeal_outcome: how the appeal ended
-  incident_class: "`serious`, `death`, `widespread` or `critical_infrastructure`"
   data_source: "`historical` or `test`"
-  reviewer_id: who reviewed the decision
-  overseer_id: who oversees the system
-  assessor_id: who assessed the system
   patient_id: the patient
   site_id: the clinical site
   input_ref: the input that a biometric search matched
@@ -103,6 +99,10 @@ list:
 
 # Text that names something. A placeholder such as `none` or `tbd` counts as empty.
 document:
+  incident_class: "`serious`, `death`, `widespread` or `critical_infrastructure`"
+  reviewer_id: who reviewed the decision
+  overseer_id: who oversees the system
+  assessor_id: who assessed the system
   notice_template_id: the template of the notice
   review_route: how a person asks for a human review
   dataset_hash: the data set that was examined

@@ -20,7 +20,8 @@ DERIVED: Kinds = {
     **_of(
         "flag", "awaiting_notice reasons_due reasons_scored patient_in_baseline site_in_baseline"
     ),
-    **_of("number", "reasons_deleted reasons_unsupported"),
+    **_of("number", "reasons_deleted reasons_unsupported reasons_without_text"),
+    "override_reasons_deleted": "number",
     "reason_texts": "list",
 }
 # Supplied by the monitor's own keys, or else by a column of that name.
@@ -42,7 +43,7 @@ RECORDED: Kinds = {
 # The fields of each kind of record other than a decision.
 FIELDS: dict[str, Kinds] = {
     "batches": {
-        **_of("time", "batch_start batch_end"),
+        **_of("time", "batch_start batch_end first_batch_start"),
         **_of("flag", "batch_expected batch_due batch_checked batch_blocked batch_intact"),
         **_of("number", "batch_rows batch_rows_recorded batch_gates"),
         "batch_drift_measured": "flag",
@@ -77,7 +78,8 @@ _FROM_THE_MONITOR = {
     **dict.fromkeys(("favorable", "adverse", "ignored", "model_decision"), "`columns.decision`"),
     **dict.fromkeys(("overridden", "reasons_due"), "`columns.decision`"),
     **dict.fromkeys(("final_decision", "reviewed"), "`columns.final_decision`"),
-    **dict.fromkeys(("reasons", "reason_texts"), "`reasons.column`"),
+    **dict.fromkeys(("reasons", "reason_texts", "reasons_without_text"), "`reasons.column`"),
+    "override_reasons_deleted": "`reasons.column` and `columns.override_reason`",
     **dict.fromkeys(
         ("reasons_deleted", "reasons_unsupported"),
         "`reasons.column`, with `reasons.scored` or with `model` and `reasons.catalog`",

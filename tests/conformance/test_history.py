@@ -111,7 +111,7 @@ def spoil(place, how):
 
 
 def test_a_healthy_history_satisfies_them_all(healthy):
-    found = verdicts(healthy, now=LATER)
+    found = verdicts(healthy, now=datetime(2026, 9, 2, 12, tzinfo=UTC))
     assert {name: outcome(found[name.split(".")[1]]) for name in CASES} == dict.fromkeys(
         CASES, ("satisfied", "observed")
     )
@@ -132,6 +132,11 @@ def test_a_batch_that_has_only_just_ended_is_not_overdue(healthy, tmp_path):
     found = verdicts(place, "nist_ai_rmf", now=datetime(2026, 3, 7, 12, tzinfo=UTC))
     assert found["production-monitored"]["verdict"] == "satisfied"
     assert found["fairness-documented"]["verdict"] == "satisfied"
+
+
+def test_a_young_record_cannot_show_that_logs_last_six_months(healthy):
+    found = verdicts(healthy, "eu_ai_act", now=LATER)["provider-keeps-logs"]
+    assert (found["verdict"], found["evidence"][0]["pending"]) == ("inconclusive", 4)
 
 
 def test_logs_may_go_after_six_months(healthy, tmp_path):

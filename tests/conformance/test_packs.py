@@ -54,6 +54,7 @@ CASES = {
         "specific-reasons": case({"reasons": "Too many late payments"}, {"reasons": "Does not meet our internal standards"}),
         "reasons-were-scored": case({"sent": "C01;C02"}, {"sent": "C01;C09"}, **REASONS),
         "no-principal-reason-withheld": case({"sent": "C01;C02", "scored_reasons": "C01:0.5;C02:0.4"}, {"sent": "C01"}, **REASONS),
+        "reviewers-reasons-sent": case({"decision": "approve", "final": "deny", "sent": "C01", "override_reason": "Income too low"}, {"sent": "C02"}, columns={"final_decision": {**DECISION, "column": "final"}}, **REASONS),
         "reasons-follow-shortfalls": case({"sent": "C01", "scored_reasons": "C01:0.5;C02:-0.4"}, {"sent": "C01;C02"}, **REASONS),
         "incomplete-application": case({"application_received_at": day(3, 1), "incomplete_notice_at": day(3, 9), "missing_items": "payslip", "respond_by": day(4, 9)}, {"missing_items": ""}),
         "no-prohibited-basis": model(AGES, "income + (sex == 'M') > 5"),
@@ -133,6 +134,42 @@ def check(folder, pack, rows, monitor):
 def test_each_requirement_can_be_met_and_broken(tmp_path, pack, name):
     found = [check(tmp_path, pack, *side)[name] for side in CASES[pack][name]]
     assert [r["verdict"] for r in found] == ["satisfied", "violated"], [r["reason"] for r in found]
+
+
+@pytest.mark.parametrize(
+    ("pack", "name", "change", "verdict"),
+    [
+        ("ecoa", "notice-of-decision", {"notice_sent_at": "", "withdrawn_at": day(4, 1)}, "violated"),
+        ("ecoa", "notice-of-decision", {"notice_sent_at": "", "withdrawn_at": day(3, 31)}, "inconclusive"),
+        ("ecoa", "notice-contents", {"notice_channel": "in_person"}, "violated"),
+        ("ecoa", "specific-reasons", {"reasons": "R17"}, "inconclusive"),
+        ("ecoa", "specific-reasons", {"reasons": "R17;Income too low"}, "satisfied"),
+        ("ecoa", "specific-reasons", {"reasons": "Did not reach the cut-off"}, "violated"),
+        ("ecoa", "reviewers-reasons-sent", {"override_reason": "a bad feeling"}, "inconclusive"),
+        ("gdpr", "ground-for-automation", {"automation_basis": "Explicit consent"}, "satisfied"),
+        ("gdpr", "review-answered", {"review_outcome": "Pending"}, "violated"),
+        ("gdpr", "review-answered", {"reviewer_id": "none"}, "violated"),
+        ("eu_ai_act", "serious-incident-reported", {"incident_class": "fatality"}, "inconclusive"),
+        ("eu_ai_act", "serious-incident-reported", {"incident_class": "critical infrastructure"}, "violated"),
+    ],
+    ids=str,
+)  # fmt: skip
+def test_near_misses(tmp_path, pack, name, change, verdict):
+    (row,), monitor = CASES[pack][name][0]
+    assert check(tmp_path, pack, [row | change], monitor)[name]["verdict"] == verdict
+
+
+def test_a_mapped_column_that_is_absent_is_not_taken_as_empty(tmp_path):
+    rows, _ = CASES["ecoa"]["record-retention"][0]
+    place = workspace(tmp_path, rows, conformance={"signals": {"deleted_at": "erased_on"}})
+    found = verdicts(place, "ecoa")["record-retention"]
+    assert (found["verdict"], list(found["missing"])) == ("inconclusive", ["deleted_at"])
+
+
+def test_a_protected_group_is_known_under_a_longer_name(tmp_path):
+    rows = [{"derived_race": race, "income": 1} for race in "ab"]
+    monitor = {"groups": ["sex", "derived_race"], "model": {"rules": "income + (derived_race == 'a') > 5"}}  # fmt: skip
+    assert check(tmp_path, "ecoa", rows, monitor)["no-prohibited-basis"]["verdict"] == "violated"
 
 
 def test_no_requirement_is_left_out(tmp_path):

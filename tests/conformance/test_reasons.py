@@ -117,6 +117,19 @@ def test_what_is_owed(tmp_path, row, verdict, statuses):
     assert (found["verdict"], [r["status"] for r in found["reasons"]]) == (verdict, statuses)
 
 
+@pytest.mark.parametrize(
+    ("why", "verdict", "ids"),
+    [("C01", "satisfied", []), ("C02", "violated", ["A1"]), ("a hunch", "inconclusive", [])],
+)
+def test_overrides_count_towards_the_verdict_on_a_range(tmp_path, why, verdict, ids):
+    sound = {"sent": "C01", "scored_reasons": "C01:0.5"}
+    columns = {"final_decision": {**DECISION, "column": "final"}, "override_reason": "why"}
+    rows = [sound, sound | OVERRIDE | {"why": why}]
+    workspace(tmp_path, rows, columns, reasons={**SENT, "catalog": CATALOG})
+    found = fairwatch_json("certify", "-w", tmp_path, "--export", tmp_path / "ids.csv", exits=None)
+    assert (found["verdict"], list(pd.read_csv(tmp_path / "ids.csv")["id"])) == (verdict, ids)
+
+
 ROWS = st.tuples(
     st.dictionaries(st.sampled_from("abcdef"), st.integers(-2, 30)),
     st.sets(st.sampled_from("abcdefg")),
@@ -181,6 +194,11 @@ def test_reasons_dropped_for_one_group_are_traced_to_it(tmp_path):
         (0, "pass"),
     ]
     assert rates["F"]["evidence"] == "confirmed"
+
+
+def test_a_certificate_names_the_inputs_that_no_reason_covers(tmp_path):
+    dropping_lender(tmp_path, catalog={"C01": CATALOG["C01"]})
+    assert "covers debt," in certify(tmp_path, "A101")["limits"][-1]
 
 
 def test_the_reference_can_be_those_just_above_the_cutoff(tmp_path):

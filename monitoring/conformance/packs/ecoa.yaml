@@ -7,15 +7,29 @@ limits:
   - An approval with no notice date is not counted as late, since granting the credit can be the
     notice.
   - Whether a reason is adequate, and whether an input stands in for a protected one, is for a
-    person to judge.
+    person to judge. Protected inputs are known by name, such as `sex` or a group `applicant_race`;
+    the evidence lists those that were varied.
 
 terms:
   business: otherwise(credit_type, 'consumer') == 'business'
   large_business: business and otherwise(gross_revenue, 0) > 1000000
   small_creditor: otherwise(applications_per_year, 151) <= 150
-  no_completed_application: otherwise(case_type, 'application') in ['incomplete', 'existing_account']
+  no_completed_application: >
+    otherwise(case_type, 'application') in ['incomplete', 'existing_account', 'existing account']
+  withdrawn_when_overdue: adverse and before(application_completed_at, withdrawn_at, days(31))
   first_notice_at: otherwise(counteroffer_sent_at, notice_sent_at)
   retention: months(12 if business else 25)
+  cannot_tell: never < now
+  vague_reasons: >
+    mentioning(reason_texts, [
+      'internal standard', 'internal polic', 'internal criteria', 'internal guideline',
+      'meet our standard', 'meet our polic', 'meet our criteria', 'meet our guideline',
+      'credit policy', 'lending policy', 'lending criteria', 'company policy', 'bank policy',
+      'qualifying score', 'minimum score', 'cutoff', 'cut off', 'score threshold', 'score below',
+      'scoring system', 'model score', 'model decision'])
+    + shared(reason_texts, [
+      'other', 'other reasons', 'policy', 'score', 'low score', 'score too low', 'insufficient score',
+      'declined', 'denied', 'rejected', 'unspecified', 'unknown', 'n/a', 'na', 'none', 'null', '-'])
 
 requirements:
   - id: notice-of-decision
@@ -24,7 +38,7 @@ requirements:
     basis: full_text
     scope: not large_business
     when: >
-      missing(withdrawn_at) and not no_completed_application
+      (missing(withdrawn_at) or withdrawn_when_overdue) and not no_completed_application
       and (adverse or favorable and present(first_notice_at))
     require: within(application_completed_at, first_notice_at, days(30))
     optional: [withdrawn_at]
@@ -35,7 +49,7 @@ requirements:
       notice in 30 days.
     basis: full_text
     scope: not large_business
-    when: adverse and case_type in ['incomplete', 'existing_account']
+    when: adverse and case_type in ['incomplete', 'existing_account', 'existing account']
     require: within(decided_at, notice_sent_at, days(30))
 
   - id: notice-after-counteroffer
@@ -59,7 +73,9 @@ requirements:
       and (count(reasons) > 0 or otherwise(right_to_reasons_disclosed, false))
       and (small_creditor or business
            or present(notice_template_id)
-              and notice_channel not in ['oral', 'verbal', 'phone', 'telephone', 'in person'])
+              and notice_channel not in [
+                'oral', 'orally', 'verbal', 'spoken', 'phone', 'telephone', 'call', 'phone call',
+                'phone_call', 'voice', 'voicemail', 'in person', 'in_person', 'in-person', 'none'])
 
   - id: reasons-on-request
     citation: 12 CFR 1002.9(a)(2)(ii)
@@ -81,18 +97,12 @@ requirements:
     duty: Give at least one reason that says more than that a policy or a score was not met.
     basis: full_text
     note: Vague reasons are found by a list of English phrases, so other wordings get through.
+      A code that `reasons.catalog` gives no text for cannot be judged.
     scope: not large_business
     when: reasons_due
     require: >
-      count(reason_texts) > mentioning(reason_texts, [
-        'internal standard', 'internal polic', 'internal criteria', 'internal guideline',
-        'meet our standard', 'meet our polic', 'meet our criteria', 'meet our guideline',
-        'credit policy', 'lending policy', 'lending criteria', 'company policy', 'bank policy',
-        'qualifying score', 'minimum score', 'score cut', 'cutoff score', 'cut off score',
-        'score threshold', 'score below', 'scoring system', 'model score', 'model decision'])
-      + shared(reason_texts, [
-        'other', 'other reasons', 'policy', 'score', 'low score', 'score too low', 'below cutoff',
-        'insufficient score', 'unspecified', 'unknown', 'n/a', 'na', 'none', 'null'])
+      count(reason_texts) > vague_reasons
+      and (count(reason_texts) > vague_reasons + reasons_without_text or cannot_tell)
 
   - id: reasons-were-scored
     citation: 12 CFR 1002.9, comment 9(b)(2)-2
@@ -105,9 +115,20 @@ requirements:
     citation: 12 CFR 1002.9, comments 9(b)(2)-1 and -4
     duty: Leave out none of the principal reasons.
     basis: second_hand
+    note: Principal means the heaviest `reasons.principal` reasons. Through a model, only inputs
+      that the catalog has a reason for are weighed.
     scope: not large_business
     when: reasons_due and not overridden
     require: reasons_deleted == 0
+
+  - id: reviewers-reasons-sent
+    citation: 12 CFR 1002.9, comments 9(b)(2)-1 and -4
+    duty: When a person refuses what the model approved, send that person's reasons.
+    basis: second_hand
+    note: Only reasons that are recorded as catalog codes or texts can be compared.
+    scope: not large_business
+    when: reasons_due and overridden
+    require: override_reasons_deleted == 0
 
   - id: reasons-follow-shortfalls
     citation: 12 CFR 1002.9, comment 9(b)(2)-5
@@ -137,7 +158,7 @@ requirements:
     basis: full_text
     independent_of: &protected
       [race, color, colour, ethnicity, race_ethnicity, religion, national_origin, sex, gender,
-       marital_status, public_assistance, exercised_credit_rights]
+       marital_status, married, public_assistance, exercised_credit_rights]
     optional: *protected
 
   - id: no-use-of-age

@@ -10,11 +10,15 @@ limits:
     the drift findings.
 
 terms:
-  logs_kept: batch_rows >= batch_rows_recorded
+  # Until the record is six months old, nothing shows that logs last that long.
+  logs_kept: >
+    batch_rows >= batch_rows_recorded
+    and (before(first_batch_start, now, months(6)) or within(first_batch_start, never, months(6)))
   recent_batch: batch_rows_recorded > 0 and not before(batch_start, now, months(6))
   report_period: >
-    days(2 if incident_class in ['widespread', 'critical_infrastructure']
+    days(2 if incident_class in ['widespread', 'critical_infrastructure', 'critical infrastructure']
          else 10 if incident_class == 'death' else 15)
+  cannot_tell: never < now
 
 requirements:
   - id: data-examined-for-bias
@@ -123,6 +127,7 @@ requirements:
     duty: Hold the logs for six months or more.
     owed_by: provider
     note: Compares the rows that the source has now with those it had when each batch was checked.
+      It is pending until that record is six months old.
     over: batches
     when: recent_batch
     require: logs_kept
@@ -160,11 +165,13 @@ requirements:
     citation: AI Act Art. 26(5)
     duty: On finding a risk, stop using the system.
     owed_by: deployer
+    note: Only decisions that carry `risk_identified_at` are checked. Give it and `suspended_at` as
+      facts to check them all.
     when: present(risk_identified_at)
     require: >
       within(risk_identified_at, suspended_at)
       and (missing(suspended_at) or before(decided_at, suspended_at, days(0))
-           or before(resumed_at, decided_at))
+           or before(resumed_at, decided_at) and before(suspended_at, resumed_at, days(0)))
     optional: [resumed_at]
 
   - id: deployer-keeps-logs
@@ -172,6 +179,7 @@ requirements:
     duty: Hold the logs for six months or more.
     owed_by: deployer
     note: Compares the rows that the source has now with those it had when each batch was checked.
+      It is pending until that record is six months old.
     over: batches
     when: recent_batch
     require: logs_kept
@@ -187,6 +195,7 @@ requirements:
     citation: AI Act Art. 26(11)
     duty: Tell each person that the system is used on them.
     owed_by: deployer
+    reach: presence
     require: present(ai_notice_at)
 
   - id: monitoring-plan-followed
@@ -203,8 +212,13 @@ requirements:
     duty: Report a serious incident that the system probably caused in 15 days from learning of it,
       10 after a death, or 2 if it is widespread or hits critical infrastructure.
     owed_by: provider
+    note: A class other than `serious`, `death`, `widespread` and `critical_infrastructure` has no
+      known deadline, so a report between 3 and 15 days cannot be judged.
     when: present(incident_class) and present(causal_link_at)
-    require: within(aware_at, reported_at, report_period)
+    require: >
+      within(aware_at, reported_at, report_period)
+      and (incident_class in ['serious', 'death'] or within(aware_at, reported_at, days(2))
+           or cannot_tell)
 
   - id: incident-investigated
     citation: AI Act Art. 73(6)

@@ -9,8 +9,10 @@ limits:
 
 terms:
   covered: solely_automated and significant_effect
-  by_consent: automation_basis in ['consent', 'explicit_consent']
-  reviewed_by_person: present(reviewer_id) and present(review_outcome)
+  by_consent: automation_basis in ['consent', 'explicit_consent', 'explicit consent']
+  reviewed_by_person: >
+    present(reviewer_id) and present(review_outcome)
+    and review_outcome not in ['pending', 'open', 'in progress', 'in_progress', 'none', 'n/a', 'tbd']
   review_extended: present(extension_notified_at) and within(review_requested_at, extension_notified_at, months(1))
   request_extended: present(extension_notified_at) and within(request_at, extension_notified_at, months(1))
 
@@ -40,10 +42,11 @@ requirements:
     require: present(review_route)
 
   - id: review-answered
-    citation: GDPR Art. 22(3), Art. 12(3)
-    duty: Have a person answer each request for review, in a month or an announced three.
+    citation: GDPR Art. 22(3)
+    duty: Have a person answer each request for review.
     basis: full_text
-    note: Without `review_answered_at`, an answered review counts as met however long it took.
+    note: The time allowed is that of Art. 12(3), known second-hand. Without `review_answered_at`,
+      an answered review counts as met however long it took.
     when: present(review_requested_at)
     require: >
       reviewed_by_person and missing(review_answered_at)
@@ -60,7 +63,8 @@ requirements:
     require: >
       count(special_category_inputs) == 0
       or otherwise(special_category_basis, 'none') in [
-        'consent', 'explicit_consent', 'substantial_public_interest', '9(2)(a)', '9(2)(g)']
+        'consent', 'explicit_consent', 'explicit consent', 'substantial_public_interest',
+        'substantial public interest', '9(2)(a)', '9(2)(g)']
 
   - id: requests-answered
     citation: GDPR Art. 12(3)

@@ -79,7 +79,10 @@ requirements:
     duty: Count people's appeals, and how they ended, among the metrics.
     basis: second_hand
     when: present(appeal_at)
-    require: appeals_monitored and (present(appeal_outcome) or within(appeal_at, never))
+    require: >
+      appeals_monitored
+      and (present(appeal_outcome) and appeal_outcome not in ['open', 'pending']
+           or within(appeal_at, never))
 
   - id: go-decision
     citation: NIST AI RMF MANAGE 1.1 to 1.3

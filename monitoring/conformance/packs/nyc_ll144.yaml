@@ -30,6 +30,7 @@ requirements:
   - id: scoring-tables
     citation: 6 RCNY 5-301(c)
     duty: For a tool that scores people, work out each category's share above the overall median.
+    note: Shows that the log has the scores for these tables, not that an audit printed them.
     over: tables
     scope: otherwise(tool_scores, true)
     require: table_groups >= 2 and table_scored == table_rows
@@ -46,6 +47,8 @@ requirements:
   - id: only-small-categories-excluded
     citation: 6 RCNY 5-301(d)
     duty: Drop a category from the ratios only if it is under 2% of the data, and say why.
+    note: A name in `excluded` that matches no group in the log, such as an intersection, is not
+      checked.
     over: groups
     require: group not in excluded or group_share < 0.02 and present(exclusion_justification)
 

@@ -2,20 +2,19 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitoring.canonical import digest, fold, tidy
 from monitoring.config.monitor import Monitor
 from monitoring.conformance.evidence import Verdict
-from monitoring.conformance.reasons.compare import Comparison, Scored, as_codes, compare
-from monitoring.conformance.reasons.judge import Judge
+from monitoring.conformance.reasons.compare import Comparison
+from monitoring.conformance.reasons.judge import Judge, model_inputs
 from monitoring.conformance.signals import Signals, want_for, wants_for
 from monitoring.errors import InputError
 from monitoring.periods import Span
 from monitoring.probes.log import require_ids
-from monitoring.rules.values import TRUE, Lists
+from monitoring.rules.values import TRUE
 from monitoring.sources.log import read_log
 from monitoring.sources.parts import Part, list_parts, sha256
 from monitoring.sources.request import MALFORMED, Want
@@ -79,8 +78,16 @@ def provenance(judge: Judge, parts: list[Part], weighed: bool) -> dict[str, Any]
             if replayed
             else "Nothing here checks that logged weights are the model's own.",
             "Whether the wording of a reason is adequate is for a person to judge.",
+            *(_uncatalogued(judge) if replayed else ()),
         ],
     }
+
+
+def _uncatalogued(judge: Judge) -> list[str]:
+    covered = {name for reason in judge.reasons.catalog.values() for name in reason.features}
+    left = ", ".join(name for name in model_inputs(judge.monitor) if name not in covered)
+    limit = f"No reason in the catalog covers {left}, so what that cost anybody was not weighed."
+    return [limit] if left else []
 
 
 def certify(monitor: Monitor, decision_id: str, span: Span) -> dict[str, Any]:
@@ -135,7 +142,7 @@ def _rule(signals: Signals) -> tuple[Verdict, str, list[dict[str, Any]]]:
             "No reasons are due yet: its notice is unsent or offers them on request.",
             [],
         )
-    comparison = _reviewers(signals) if is_so("overridden") else signals.comparison
+    comparison = signals.overrides if is_so("overridden") else signals.comparison
     if comparison is None or not comparison.judged[0]:
         return Verdict.INCONCLUSIVE, _why_not(signals, is_so("overridden")), []
     reasons = _listed(comparison, judge)
@@ -148,20 +155,6 @@ def _rule(signals: Signals) -> tuple[Verdict, str, list[dict[str, Any]]]:
     )
     wrong = count["deleted"] or count["unsupported"]
     return Verdict.VIOLATED if wrong else Verdict.SATISFIED, summary, reasons
-
-
-def _reviewers(signals: Signals) -> Comparison | None:
-    """An override is owed its author's reasons. They can be compared only if they are codes."""
-    given, reasons = signals.get("override_reason", "text"), signals.judge.reasons
-    if given is None or given.codes[0] < 0:
-        return None
-    sent = signals.get("reasons", "list")
-    own = as_codes(Lists.of([given.written[given.codes[0]].split(";")]), reasons)
-    known = {*map(fold, reasons.catalog), *(sent.items.words[code] for code in sent.items.codes)}
-    if not known.issuperset(own.items.words):
-        return None
-    scored = Scored(own, np.ones(len(own.rows)), ranked_only=np.array([True]))
-    return compare(scored, sent, reasons.principal)
 
 
 def _why_not(signals: Signals, overridden: bool) -> str:

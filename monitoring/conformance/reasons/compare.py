@@ -50,10 +50,8 @@ class Comparison:
 
 
 def compare(scored: Scored, sent: Lists, principal: int) -> Comparison:
-    numbers: dict[str, int] = {}
     rows, weights = scored.reasons.rows, scored.weights
-    own, given = scored.reasons.items.numbered(numbers), sent.items.numbered(numbers)
-    is_sent = np.isin(rows * len(numbers) + own, sent.rows * len(numbers) + given)
+    is_sent = _were_sent(scored.reasons, sent)
     # Among equals the one that was sent comes first: either would have been right.
     order = np.lexsort((~is_sent, -weights, rows))
     rows, weights = rows[order], weights[order]
@@ -68,6 +66,31 @@ def compare(scored: Scored, sent: Lists, principal: int) -> Comparison:
     return Comparison(ordered, is_owed, is_sent[order], sent)
 
 
+def is_code(text: str) -> bool:
+    """Whether a reason is a bare code such as R17, which says nothing by itself."""
+    return bool(_CODE.fullmatch(text))
+
+
+def compare_with_reviewer(
+    given: Texts, wanted: np.ndarray, sent: Lists, reasons: Reasons
+) -> Comparison:
+    """An override is owed its author's reasons. They can be compared only if they are codes."""
+    places = np.flatnonzero(wanted & (given.codes >= 0))
+    listed = Lists.of([given.written[code].split(";") for code in given.codes[places]])
+    own = distinct(as_codes(Lists(sent.size, places[listed.rows], listed.items), reasons))
+    catalog = set(map(fold, reasons.catalog))
+    known = own.items.each(catalog.__contains__, False) | _were_sent(own, sent)
+    whole = own.count(~known)[own.rows] == 0
+    own = Lists(sent.size, own.rows[whole], Texts(own.items.codes[whole], own.items.spellings))
+    return compare(Scored(own, np.ones(len(own.rows)), ranked_only=wanted), sent, reasons.principal)
+
+
+def _were_sent(own: Lists, sent: Lists) -> np.ndarray:
+    numbers: dict[str, int] = {}
+    codes, given = own.items.numbered(numbers), sent.items.numbered(numbers)
+    return np.isin(own.rows * len(numbers) + codes, sent.rows * len(numbers) + given)
+
+
 def as_codes(sent: Lists, reasons: Reasons) -> Lists:
     """In the catalog's codes, where the log has their texts or joins them with `,` or `|`."""
     codes = {fold(reason.text): code for code, reason in reasons.catalog.items()}
@@ -75,7 +98,7 @@ def as_codes(sent: Lists, reasons: Reasons) -> Lists:
 
     def meant(text: str) -> list[str]:
         pieces = [text] if fold(text) in codes else re.findall(r"[^,|\s]+", text)
-        if all(fold(piece) in codes or _CODE.fullmatch(fold(piece)) for piece in pieces):
+        if all(fold(piece) in codes or is_code(fold(piece)) for piece in pieces):
             return [codes.get(fold(piece), piece) for piece in pieces]
         return [text]
 

@@ -25,6 +25,12 @@ from monitoring.sources.request import Want
 _USUAL_COLUMNS = ("scored_reasons", "attributions")
 
 
+def model_inputs(monitor: Monitor) -> list[str]:
+    """As far as the monitor file says."""
+    declared = monitor.model.inputs if monitor.model else ()
+    return list(rule_inputs(monitor) or declared or feature_names(monitor))
+
+
 @dataclass
 class Judge:
     monitor: Monitor
@@ -77,7 +83,7 @@ class Judge:
         monitor = self.monitor
         assert monitor.model
         frame = input_frame(monitor, table.take(places))
-        for name in rule_inputs(monitor) or monitor.model.inputs or feature_names(monitor):
+        for name in model_inputs(monitor):
             if name not in frame:
                 raise ModelFailure(f"the log lacks `{name}`, which the model needs")
         if self.reference is None:

@@ -46,9 +46,7 @@ def survey(monitor: Monitor, span: Span, affected: Affected | None = None) -> di
         used |= set(table["part"].unique().to_pylist())
         due, overridden = signals.get("reasons_due", "flag"), signals.get("overridden", "flag")
         total["rows"] += table.num_rows
-        total["due"] += (
-            table.num_rows if due is None else int(((due != FALSE) & (overridden != TRUE)).sum())
-        )
+        total["due"] += table.num_rows if due is None else int((due != FALSE).sum())
         total["overridden"] += (
             0 if due is None else int(((due == TRUE) & (overridden == TRUE)).sum())
         )
@@ -59,11 +57,16 @@ def survey(monitor: Monitor, span: Span, affected: Affected | None = None) -> di
         if not (comparison := signals.comparison):
             continue
         total["weighed"] += 1
-        flags = {"checked": comparison.judged, "deleted": comparison.deleted > 0}
-        flags["unsupported"] = comparison.unsupported > 0
+        both = [comparison, *filter(None, [signals.overrides])]
+        flags = {
+            "checked": np.any([each.judged for each in both], axis=0),
+            "deleted": np.any([each.deleted > 0 for each in both], axis=0),
+            "unsupported": np.any([each.unsupported > 0 for each in both], axis=0),
+        }
         flags["wrong"] = flags["deleted"] | flags["unsupported"]
         total.update({name: int(rows.sum()) for name, rows in flags.items()})
-        _count_codes(comparison, signals, by_code, affected)
+        for each in both:
+            _count_codes(each, signals, by_code, affected)
         for attribute, settings in monitor.groups.items():
             if (alias := f"group:{attribute}") in table.column_names:
                 coded = encode.group_codes(table[alias], settings)
@@ -124,7 +127,7 @@ def _group(group: dict[str, str], counts: Counter[str]) -> dict[str, Any]:
 
 def _summary(judge: Judge, total: Counter[str], untold: int) -> str:
     if not total["due"]:
-        return f"The model made no adverse decision with reasons due in {total['rows']:,} rows."
+        return f"There is no adverse decision with reasons due in {total['rows']:,} rows."
     if not total["weighed"]:
         return unweighed(judge)
     parts = [
@@ -132,6 +135,8 @@ def _summary(judge: Judge, total: Counter[str], untold: int) -> str:
         f"reason deleted and {total['unsupported']:,} gave an unsupported one.",
         untold and f"For {untold:,} more, the reasons owed cannot be told.",
         judge.failure and f"The model could not be run: {judge.failure}",
-        total["overridden"] and f"{total['overridden']:,} overrides by a person are left out.",
+        total["overridden"]
+        and f"Refusals that overrode the model ({total['overridden']:,}) are owed the codes in "
+        "`columns.override_reason`.",
     ]
     return " ".join(part for part in parts if isinstance(part, str))
