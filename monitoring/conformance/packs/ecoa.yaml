@@ -3,7 +3,7 @@ owed_by: creditor
 applies_from: 2011-12-30
 limits:
   - A low impact ratio is not reported here. The amendment in force from 21 July 2026 is reported
-    to have removed the effects test; state law and housing law are separate questions.
+    to have removed the effects test; this pack does not look at state or housing law.
   - An approval with no notice date is not counted as late, since granting the credit can be the
     notice.
   - Whether a reason is adequate, and whether an input stands in for a protected one, is for a

@@ -149,8 +149,8 @@ requirements:
 
   - id: risk-reported
     citation: AI Act Art. 26(5)
-    duty: On finding a risk, tell the provider and the authority; for a serious incident, tell the
-      provider first.
+    duty: Pass word of any risk to both the provider and the authority. If it is a serious
+      incident, the provider must hear before the authority does.
     owed_by: deployer
     note: The Act gives no number of days, so a report not yet made stays pending.
     when: present(risk_identified_at)
