@@ -18,9 +18,14 @@ def digest(value: Any) -> str:
     return hashlib.sha256(canonical_json(value).encode()).hexdigest()
 
 
+def trim(text: str) -> str:
+    """Accents composed and spaces trimmed."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def tidy(text: str) -> str:
-    """Text as it is shown: accents composed, spaces trimmed, `1.0` as `1`."""
-    text = " ".join(unicodedata.normalize("NFC", text).split())
+    """Text as it is shown: trimmed, and with `1.0` as `1`."""
+    text = trim(text)
     # An integer column turns into floats as soon as an export meets one empty cell.
     whole = _WHOLE_FLOAT.fullmatch(text)
     return whole[1] if whole else text

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from monitoring.canonical import fold, tidy
+from monitoring.canonical import fold, tidy, trim
 from monitoring.config.columns import Attribute, Outcome
 
 UNFAVORABLE, FAVORABLE, EMPTY, IGNORED, UNDECLARED = range(5)
@@ -148,7 +148,8 @@ def flag_codes(column: Any, flag: FlagValues, strays: Counter[str] | None = None
     return _mapped(column, _matcher((TRUE, flag.true_values), (FALSE, flag.false_values)), strays)
 
 
-def category_codes(column: Any, unknown: Iterable[str] = ()) -> Coded:
+def category_codes(column: Any, unknown: Iterable[str] = (), keep_zeros: bool = False) -> Coded:
+    """`keep_zeros` shows `2.0` as written, as a version needs."""
     rows, used, size = entries(column)
     blank = {"", *map(fold, unknown)}
     table = np.full(size, -1, dtype=np.intp)
@@ -162,7 +163,7 @@ def category_codes(column: Any, unknown: Iterable[str] = ()) -> Coded:
             positions[key] = len(spellings)
             spellings.append(Counter())
         table[index] = positions[key]
-        spellings[positions[key]][spelling] += count
+        spellings[positions[key]][trim(text) if keep_zeros else spelling] += count
     return Coded(table.take(rows), list(positions), spellings)
 
 

@@ -94,7 +94,9 @@ def _encode_the_rest(monitor: Monitor, rows: Rows, counts: Counts, strays: Stray
             rows.levels[alias] = encode.group_codes(rows.table[alias], attribute)
     for alias in ("model_version", *(f"stratum:{name}" for name in monitor.strata)):
         if alias in rows:
-            rows.levels[alias] = encode.category_codes(rows.table[alias])
+            rows.levels[alias] = encode.category_codes(
+                rows.table[alias], keep_zeros=alias == "model_version"
+            )
     for alias, coded in rows.levels.items():
         known = sum(seen.total() for seen in coded.spellings)
         note(counts, alias, values=len(rows), missing=len(rows) - known)

@@ -76,3 +76,9 @@ def test_a_flood_of_new_categories_is_not_kept_by_name():
     report = ungated(batch, monitor, with_feature(["web"] * 100))
     assert finding(report, "js", feature="x")["value"] == 1
     assert "canary" not in json.dumps(report).lower()
+
+
+def test_a_version_keeps_its_zero_and_a_group_code_does_not():
+    log = pd.DataFrame({"g": ["1.0", "2"], "v": "2.0", "decision": "yes"})
+    report = ungated(log, monitor_dict({"model_version": "v"}))
+    assert finding(report, "selection_rate", "1", version="2.0")["value"] == 1
