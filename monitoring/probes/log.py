@@ -254,7 +254,8 @@ def _facts(monitor: Monitor, chunk: pa.Table) -> dict[str, Any]:
     if "id" in present:
         facts["id"] = chunk["id"].to_pandas()
     if "model_version" in present:
-        facts["model_version"] = _named(encode.category_codes(chunk["model_version"]), {})
+        versions = encode.category_codes(chunk["model_version"], keep_zeros=True)
+        facts["model_version"] = _named(versions, {})
     if "time" in present:
         stamps = encode.microseconds(chunk["time"])
         stamps = np.where(stamps == UNREADABLE_TIME, encode.NO_TIME, stamps)
