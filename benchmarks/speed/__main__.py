@@ -15,6 +15,7 @@ OWN = {
     "Fairwatch": "ours:check",
     "Bare Parquet read": "ours:bare_read",
     "pandas and SciPy": "script:run",
+    "The same, with KS written in NumPy": "script:run_tuned",
 }
 PEERS = {
     "Evidently and Fairlearn": (
@@ -42,13 +43,16 @@ def main() -> None:
     files = [workload.parquet(options.rows, 1), workload.parquet(100_000, 0)]
     small = [workload.parquet(5_000, 1), workload.parquet(5_000, 0)]
     results = {name: measure(function, small, files, 3) for name, function in OWN.items()}
+    problems = []
     for name, (function, requirements) in {} if options.no_peers else PEERS.items():
         print(f"Running {name}, which takes minutes", file=sys.stderr)
-        results[name] = measure(
-            f"peers:{function}", small, files, 1, environment(function, requirements)
-        )
+        try:
+            python = environment(function, requirements)
+            results[name] = measure(f"peers:{function}", small, files, 1, python)
+        except subprocess.CalledProcessError:
+            problems.append(f"{name} could not be installed or run; its error is above.")
 
-    ours, differing = results["Fairwatch"], []
+    ours = results["Fairwatch"]
     print(f"{options.rows:,} rows, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     print("| | CPU s | Wall s | Peak MB | CPU, times Fairwatch's | Figures that agree |")
     print("|---|---:|---:|---:|---:|---:|")
@@ -59,13 +63,13 @@ def main() -> None:
             for key, value in figures.items()
             if not math.isclose(value, ours["figures"][key], rel_tol=1e-6, abs_tol=1e-9)
         ]
-        differing += wrong
+        problems += wrong
         agreement = "" if result is ours else f"{len(figures) - len(wrong):,} of {len(figures):,}"
         print(
             f"| {name} | {result['cpu']:.2f} | {result['wall']:.2f} | {result['peak_mb']:,.0f} "
             f"| {result['cpu'] / ours['cpu']:.1f} | {agreement} |"
         )
-    sys.exit("\n".join(differing[:20]) or 0)
+    sys.exit("\n".join(problems[:20]) or 0)
 
 
 main()

@@ -1,6 +1,7 @@
 """Evidently with Fairlearn, and NannyML. Each runs in its own environment.
 
 Both are asked only for KS and chi-squared, overall and per group, which is less than the rest do.
+Evidently returns p-values, by other definitions, so only Fairlearn's figures are compared there.
 """
 
 import warnings

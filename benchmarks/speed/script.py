@@ -1,11 +1,15 @@
 """What a careful engineer would write with pandas and SciPy: the figures, with no intervals."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
 from benchmarks.speed.workload import CATEGORICAL, GROUPS, INTERSECTION, numeric_names
+
+Distance = Callable[[np.ndarray, np.ndarray], float]
 
 
 def _read(path: str) -> pd.DataFrame:
@@ -60,7 +64,22 @@ def _binned(base: np.ndarray, batch: np.ndarray) -> dict[str, float]:
     return {"psi": ((q - p) * np.log(q / p)).sum(), "js": jensenshannon(base, batch, base=2) ** 2}
 
 
-def _drift(log: pd.DataFrame, baseline: pd.DataFrame) -> dict[str, float]:
+def _scipy_ks(base: np.ndarray, batch: np.ndarray) -> float:
+    return stats.ks_2samp(base, batch, method="asymp").statistic
+
+
+def _sorted_ks(base: np.ndarray, batch: np.ndarray) -> float:
+    """The largest distance lies at one of the baseline's values, or just below one."""
+    base, batch = np.sort(base), np.sort(batch)
+    return max(
+        np.abs(
+            base.searchsorted(base, side) / len(base) - batch.searchsorted(base, side) / len(batch)
+        ).max()
+        for side in ("left", "right")
+    )
+
+
+def _drift(log: pd.DataFrame, baseline: pd.DataFrame, ks: Distance) -> dict[str, float]:
     scopes = {"": (slice(None), slice(None))}
     for name in GROUPS:
         then, now = (side.groupby(name, observed=True).indices for side in (baseline, log))
@@ -75,7 +94,7 @@ def _drift(log: pd.DataFrame, baseline: pd.DataFrame) -> dict[str, float]:
             found = _binned(
                 *(np.bincount(x, minlength=len(edges) + 1) for x in (old_bins[a], new_bins[b]))
             )
-            found["ks"] = stats.ks_2samp(old[a], new[b], method="asymp").statistic
+            found["ks"] = ks(old[a], new[b])
             figures |= {f"{metric}/{feature}/{scope}": value for metric, value in found.items()}
     for feature in CATEGORICAL:
         levels = baseline[feature].cat.categories.union(log[feature].cat.categories)
@@ -91,9 +110,14 @@ def _drift(log: pd.DataFrame, baseline: pd.DataFrame) -> dict[str, float]:
     return figures
 
 
-def run(data: str, baseline: str) -> dict[str, float]:
+def run(data: str, baseline: str, ks: Distance = _scipy_ks) -> dict[str, float]:
     log = _read(data)
     if not log["id"].is_unique:
         raise ValueError("ids repeat")
-    figures = _fairness(log) | _drift(log, _read(baseline))
+    figures = _fairness(log) | _drift(log, _read(baseline), ks)
     return {"rows": len(log)} | {key: float(value) for key, value in figures.items()}
+
+
+def run_tuned(data: str, baseline: str) -> dict[str, float]:
+    """`ks_2samp` spends half its time on a finer p-value than Fairwatch's, and cannot skip it."""
+    return run(data, baseline, _sorted_ks)
