@@ -196,6 +196,42 @@ def test_the_baseline_is_an_input_too(root):
     assert verify(root, exits=3)["verified"] == 0
 
 
+def test_a_removed_row_is_not_taken_for_retention_when_one_batch_is_checked(root):
+    edit_rows(day_file(root, DAYS[1]), lambda frame: frame[1:])
+    assert found(verify(root, "--batch", DAYS[1], exits=1)) == {("differs", "input", DAYS[1])}
+
+
+def test_a_baseline_replaced_in_place_is_no_alarm(root):
+    random_log(55, 300, "2026-02-02").to_csv(root / "training.csv", index=False)
+    fairwatch("baseline", "replace", "-w", root, "--approver", "Risk", "--reason", "Retrained")
+    assert "held to its stored profile" in verify(root)["monitors"][0]["notes"][0]
+
+
+def test_late_rows_in_the_baselines_range(tmp_path):
+    ranged = MONITOR | {"baseline": {"from": DAYS[0], "to": DAYS[0]}}
+    root = run(build(tmp_path, ranged, DAYS[:2], rows=60))
+    random_log(5, 5, DAYS[0]).to_csv(root / "data" / "late.csv", index=False)
+    assert "No report covers ../data/late.csv" in verify(root)["monitors"][0]["notes"][0]
+
+    random_log(6, 5, DAYS[0]).to_csv(day_file(root, DAYS[0]), index=False, header=False, mode="a")
+    assert verify(run(root, timedelta(hours=1)))["verified"] == 2
+
+
+def test_a_fresh_export_of_bad_outcomes_is_late_labels_but_a_withdrawn_one_is_not(tmp_path):
+    labels = {"path": "../bad.csv", "key": "id", "matures_after": "1h", "absent_means": "favorable"}
+    ranged = MONITOR | {"labels": labels, "baseline": {"from": DAYS[0], "to": DAYS[0]}}
+    root, log = build(tmp_path, ranged, DAYS[:1], rows=60), random_log(0, 60, DAYS[0])
+    bad = log.loc[log.label == 0, ["id", "label"]]
+    bad[::2].to_csv(root / "bad.csv", index=False)
+    run(root)
+    bad.to_csv(root / "bad.csv", index=False)
+    assert found(verify(root, exits=3)) == {("unverified", "input", DAYS[0])}
+
+    bad[2::2].to_csv(root / "bad.csv", index=False)
+    expected = {("differs", "input", DAYS[0]), ("unverified", "input", None)}
+    assert found(verify(root, exits=1)) == expected
+
+
 def test_one_growing_log(tmp_path):
     root, log = build(tmp_path, days=[]), tmp_path / "data" / "log.csv"
     days = [random_log(seed, 100, day) for seed, day in enumerate(DAYS)]

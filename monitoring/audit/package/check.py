@@ -71,7 +71,7 @@ def _result(
     return {
         "format": 1,
         "status": status_of(issues, files),
-        **{key: manifest.get(key) for key in ("monitor", "from", "to")},
+        **{key: manifest.get(key) for key in ("monitor", "from", "to", "verification")},
         "files": files,
         "matching": matching,
         "manifest_sha256": sealed,

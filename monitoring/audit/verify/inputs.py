@@ -2,14 +2,18 @@
 
 import hashlib
 from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 from monitoring.audit.verify.issue import Issue, differs, unverified
 from monitoring.intake.reading import Reading
 from monitoring.sources.parts import Part, sha256
 from monitoring.sources.streams import open_stored, reading
+from monitoring.summary.counts import Counts
 
 State = Literal["same", "grown", "changed", "gone", "database"]
+_BLOCK = 1 << 20
 _RUN = "`fairwatch run` restates it."
 
 
@@ -20,7 +24,7 @@ class Files:
         self.parts = {part.name: part for part in parts}
         self._sought = {entry["sha256"] for entry in recorded}
         self._hashes: dict[str, str | None] = {}
-        self._prefixes: dict[str, set[str]] = {}
+        self._prefixes: dict[str, dict[str, int]] = {}
 
     def state(self, entry: dict[str, Any]) -> State:
         name, then = entry["name"], entry["sha256"]
@@ -37,17 +41,30 @@ class Files:
             self._prefixes[name] = _earlier_states(part, self._sought)
         return "grown" if then in self._prefixes[name] else "changed"
 
+    def as_recorded(self, entry: dict[str, Any], folder: Path) -> Part:
+        """A file that has only grown is copied into `folder` up to where it then ended."""
+        part = self.parts[entry["name"]]
+        if self.state(entry) != "grown":
+            return part
+        size = left = self._prefixes[part.name][entry["sha256"]]
+        copy = folder / f"{entry['sha256']}-{Path(part.name).name}"
+        with reading(part), open_stored(part) as file, copy.open("wb") as out:
+            while left and (block := file.read(min(left, _BLOCK))):
+                left -= out.write(block)
+        return replace(part, location=str(copy), size=size, stamp=entry["sha256"])
 
-def _earlier_states(part: Part, sought: Collection[str]) -> set[str]:
-    """Those of the hashes that the file had, if all that was done since was to add lines."""
-    hashed, seen = hashlib.sha256(), set()
+
+def _earlier_states(part: Part, sought: Collection[str]) -> dict[str, int]:
+    """Those of the hashes that the file had before lines were added, with its size then."""
+    hashed, size, seen = hashlib.sha256(), 0, {}
     with reading(part), open_stored(part) as file:
         for line in file:
             text = line.rstrip(b"\r\n")
             for piece in (text, line[len(text) :]):
                 hashed.update(piece)
+                size += len(piece)
                 if (state := hashed.hexdigest()) in sought:
-                    seen.add(state)
+                    seen[state] = size
     return seen
 
 
@@ -65,6 +82,8 @@ def explain_rows(then: Reading, now: Reading, files: Files, expired: bool) -> Is
         return unverified("input", "The source no longer reaches back to all its rows.", batch)
     if name := named.get((True, "changed")):
         how = f"it has {rows}" if after != before else "a row is not as it was"
+        if after == before and only_filled_in(then.counts, now.counts):
+            how += f". It has gained outcomes or demographics; if that is all, {_RUN[:-1]}"
         return differs("input", f"The input {name} was changed: {how}.", batch)
     if after < before:
         return differs("input", f"The input has {rows}.", batch)
@@ -77,18 +96,24 @@ def explain_rows(then: Reading, now: Reading, files: Files, expired: bool) -> Is
     joined = {e["name"] for e in now.inputs if e["role"] != "decisions"}
     added = (False, "grown") in named or bool(joined - {entry["name"] for entry in entries})
     intact = not (changed or hashless or (True, "database") in named)
-    if (added and intact) or _only_filled_in(then, now):
+    if (added and intact) or only_filled_in(then.counts, now.counts):
         return unverified("input", f"Outcomes or demographics arrived since. {_RUN}", batch)
     name = changed or named.get((True, "database")) or hashless or entries[0]["name"]
     return differs("input", f"The input {name} was changed: a row is not as it was.", batch)
 
 
-def _only_filled_in(then: Reading, now: Reading) -> bool:
+def only_filled_in(then: Counts, now: Counts) -> bool:
     """Whether the decisions are the same, and more people have an outcome or a group."""
-    old, new = then.counts.overall(), now.counts.overall()
+    old, new = then.overall(), now.overall()
     if any(old[name] != new[name] for name in ("n", "favorable")):
         return False
-    if any(new[name] < old[name] for name in ("tp", "fp", "fn", "tn")):
+    outcomes, people = (
+        then.column(match)["missing"] - now.column(match)["missing"]
+        for match in ("labels_match", "demographics_match")
+    )
+    labeled = new["labeled"] - old["labeled"]
+    # Under `absent_means: favorable`, an outcome that arrives replaces an assumed one.
+    replaced = max(outcomes - labeled, 0)
+    if sum(max(old[name] - new[name], 0) for name in ("tp", "fp", "fn", "tn")) > replaced:
         return False
-    matched = (r.counts.column("demographics_match")["missing"] for r in (then, now))
-    return new["labeled"] > old["labeled"] or next(matched) > next(matched)
+    return max(labeled, outcomes, people) > 0

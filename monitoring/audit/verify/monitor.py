@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from monitoring.audit.verify.baseline import check_baseline
 from monitoring.audit.verify.chain import check_chain
 from monitoring.audit.verify.compare import first_difference
 from monitoring.audit.verify.derived import check_figures, check_incidents, check_pointers
@@ -170,7 +171,7 @@ class Verification:
         for revision in own:
             if (baseline := revision.baseline_id) and baseline not in self._baselines:
                 self._baselines.add(baseline)
-                self.recorded.check_baseline(baseline, revision.config_id)
+                check_baseline(self.recorded, baseline, revision.config_id)
         pending = dict.fromkeys(own)
         try:
             recount = Recount(self.recorded, monitor, own, min(self._current), self.progress)

@@ -19,6 +19,7 @@ from monitoring.periods import Span
 from monitoring.sources.database import time_range
 from monitoring.sources.parts import list_parts
 from monitoring.store.batches import Revision, load_context, load_counts
+from monitoring.store.intake import inputs_seen
 from monitoring.summary import roles
 
 _ABOUT_REASONS = ("reasons_checked", "reasons_deleted")
@@ -42,12 +43,14 @@ class Recount:
         self.entries = [entry for context in self.contexts.values() for entry in context["inputs"]]
         sides = [part for side in joined_parts(self.monitor).values() for part in side]
         self.files = Files([*self.parts, *sides], self.entries)
+        self.seen = inputs_seen(self.recorded.db, self.recorded.name)
 
     def results(self) -> Iterator[tuple[Revision, Issue | None]]:
         latest = max(revision.recorded_at for revision in self.revisions)
         job, jobs = Job(self.monitor, self.parts, latest, None), {}
         with open_sweep(job, None, None, self.progress) as sweep:
             sweep.read(self._pieces(), only=self.contexts)
+            self._note_new_files(sweep)
             for index, revision in enumerate(self.revisions):
                 self.progress(f"Counting {revision.batch}", index, len(self.revisions))
                 counts = load_counts(self.recorded.db, revision.id).to_dict()
@@ -103,8 +106,17 @@ class Recount:
             span = time_range(self.parts[0], want, calendar.zone)
             oldest = calendar.key_of(span.start) if span and span.start else None
         else:
-            oldest = min((b for held in sweep.found.batches.values() for b in held), default=None)
+            # Only these batches' files were read. The last run knows what the others hold.
+            held = {p.name: self.seen[p.name].batches for p in self.parts if p.name in self.seen}
+            holdings = (held | sweep.found.batches).values()
+            oldest = min((key for keys in holdings for key in keys), default=None)
         return (oldest is None or oldest >= batch) and (not rows or batch > self.first_batch)
+
+    def _note_new_files(self, sweep: Sweep) -> None:
+        known = {*self.seen, *sweep.found.batches}
+        if new := [part.name for part in self.parts if part.name not in known]:
+            which = new[0] + f" and {len(new) - 1:,} more" * bool(new[1:])
+            self.notes[f"No report covers {which}, which arrived after the last run."] = None
 
     def _note(self, states: dict[str, State]) -> None:
         what = {"grown": "has only grown", "changed": "was rewritten", "gone": "has moved"}

@@ -6,6 +6,10 @@ from monitoring.pages.tables import Table
 from monitoring.pages.text import plural
 
 _OUTCOMES = {"differs": "differs", "unverified": "not re-derived"}
+_WHEN_PACKED = {
+    "differs": " But the store failed verification when this was made: see verification.json.",
+    "incomplete": " But the store was not fully verified at the time: see verification.json.",
+}
 
 
 def headline(result: dict[str, Any]) -> str:
@@ -24,7 +28,8 @@ def headline(result: dict[str, Any]) -> str:
         return f"Verification failed, with {plural(len(faults), 'difference')} ({causes}): {done}."
     if result["status"] == "incomplete":
         return f"Not fully verified, though nothing differs: {done}."
-    return f"Verified: {done}, and the hash chain is whole."
+    caveat = _WHEN_PACKED.get(str(result.get("verification")), "")
+    return f"Verified: {done}, and the hash chain is whole.{caveat}"
 
 
 def issue_table(issues: list[dict[str, Any]]) -> Table:

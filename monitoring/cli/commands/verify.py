@@ -56,7 +56,9 @@ def _print(result: dict[str, Any]) -> None:
     from monitoring.audit.verify.wording import headline, issue_table
     from monitoring.cli.output import print_table, say
 
-    say(headline(result), _STYLES[result["status"]])
+    # A package that is intact may still record a verification that did not pass.
+    shown = result.get("verification") if result["status"] == "verified" else None
+    say(headline(result), _STYLES.get(str(shown), _STYLES[result["status"]]))
     table = issue_table(result["issues"])
     print_table("", table.headers, table.rows[:_MOST_LINES])
     if table.rows[_MOST_LINES:]:

@@ -1,0 +1,95 @@
+"""Makes a stored baseline's profile again from its rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitoring.audit.verify.compare import first_difference
+from monitoring.audit.verify.inputs import Files, only_filled_in
+from monitoring.audit.verify.issue import differs, unverified
+from monitoring.audit.verify.recorded import Recorded
+from monitoring.canonical import digest
+from monitoring.config.monitor import Monitor
+from monitoring.errors import InputError
+from monitoring.intake.baseline import BaselineRows
+from monitoring.sources.spill import spill_folder
+from monitoring.store.settings import baseline_history
+from monitoring.summary.profile import Profile
+
+_REPLACE = "If that was meant, run `fairwatch baseline replace`."
+
+
+def check_baseline(recorded: Recorded, profile_id: str, config_id: int) -> None:
+    """Re-derives the profile, and so gives it the values that KS needs, if it can."""
+    history, profile = baseline_history(recorded.db, recorded.name), recorded.profile(profile_id)
+    row = next(row for row in history if row.profile_id == profile_id)
+    sections = (recorded.document(number).get("baseline") for number in recorded.configs())
+    section = next((s for s in sections if digest(s) == row.definition), None)
+    name, why = f"Baseline {profile_id[:12]}", "its source no longer has exactly its rows."
+    try:
+        monitor = recorded.load(recorded.document(config_id) | {"baseline": section})
+        if not monitor.baseline:
+            raise InputError("its definition is not on record")
+        rebuilt, changed = _rebuild(monitor, profile, row.recorded_at)
+    except InputError as error:
+        rebuilt, changed, why = None, [], str(error)
+    if rebuilt and rebuilt.id == profile_id:
+        profile.scales.ladders, rebuilt.inputs = rebuilt.scales.ladders, profile.inputs
+        if found := first_difference(profile.to_dict(), rebuilt.to_dict()):
+            recorded.issues.append(differs("stored_figure", f"In {name.lower()}, {found}."))
+        return
+    profile.load_ladders(recorded.workspace.state / "profiles")
+    if rebuilt and _gained_labels(profile, rebuilt):
+        recorded.notes.append(f"{name} has gained labels since. Its other figures re-derive.")
+    elif _overwritten(recorded, row, history):
+        recorded.notes.append(
+            f"{name} was replaced by other rows in the same place, so it cannot be re-derived. "
+            "Its reports were held to its stored profile."
+        )
+    elif changed and history[-1].profile_id == profile_id:
+        message = f"{name}: the input {changed[0]} was changed. {_REPLACE}"
+        recorded.issues.append(differs("input", message))
+    else:
+        recorded.issues.append(unverified("input", f"{name} cannot be re-derived: {why}"))
+
+
+def _rebuild(monitor: Monitor, stored: Profile, as_of: datetime) -> tuple[Profile, list[str]]:
+    """Without rows that arrived later, where that can be done. Also names the changed files."""
+    rows = BaselineRows.of(monitor)
+    rebuilt = rows.profile(monitor, as_of)
+    if rebuilt.id == stored.id:
+        return rebuilt, []
+    files = Files(rows.parts, stored.inputs)
+    states = {entry["name"]: files.state(entry) for entry in stored.inputs}
+    more = rebuilt.counts.rows["read"] > stored.counts.rows["read"]
+    if more and set(states.values()) <= {"same", "grown"}:
+        with spill_folder() as folder:
+            parts = [files.as_recorded(entry, folder) for entry in stored.inputs]
+            rebuilt = replace(rows, parts=parts).profile(monitor, as_of)
+    return rebuilt, [name for name, state in states.items() if state == "changed"]
+
+
+def _overwritten(recorded: Recorded, row: sa.Row[Any], history: Sequence[sa.Row[Any]]) -> bool:
+    """Whether a later baseline was adopted from other rows under the same definition."""
+    inputs = recorded.profile(row.profile_id).inputs
+    return row.profile_id != history[-1].profile_id and any(
+        later.id > row.id
+        and later.definition == row.definition
+        and recorded.profile(later.profile_id).inputs != inputs
+        for later in history
+    )
+
+
+def _gained_labels(then: Profile, now: Profile) -> bool:
+    return _unlabeled(then) == _unlabeled(now) and only_filled_in(then.counts, now.counts)
+
+
+def _unlabeled(profile: Profile) -> list[Any]:
+    sizes = {
+        scope: {key: (tally["n"], tally["favorable"]) for key, tally in table.items()}
+        for scope, table in profile.counts.tallies.items()
+    }
+    return [sizes, profile.scales.edges, profile.counts.to_dict()["histograms"]]
