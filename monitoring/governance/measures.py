@@ -150,7 +150,9 @@ def stored_risk(
             100 * monitored / expected if expected else None,
             f"{monitored:,} of {expected:,} expected batches were monitored.",
         )
-    measured["proxy_dependence"] = proxy or _last_proxy(stored, now)
+    # A range without monitored rows must not borrow a figure from another period.
+    if proxy or usable or not span:
+        measured["proxy_dependence"] = proxy or _last_proxy(stored, now)
     return score_risk(monitor.governance.risk, measured) | {
         "rows": sum(revision.rows for revision in usable),
         "from": revisions[0].batch if revisions else None,

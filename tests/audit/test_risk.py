@@ -63,3 +63,8 @@ def test_a_monitor_of_measures_alone_gets_no_score(tmp_path):
     governance = {"risk": {"declared": {"monitoring": 100}}}
     write_monitor(tmp_path, {"groups": ["g"], "measures": ["words"], "governance": governance})
     assert fairwatch_json("audit", "risk", data, "-w", tmp_path, exits=3)["score"] is None
+
+
+def test_a_range_without_batches_borrows_no_figure_from_another(root):
+    assert risks(fairwatch_json("audit", "risk", "-w", root))["proxy_dependence"] is not None
+    assert fairwatch_json("audit", "risk", "-w", root, "--to", "2020-01", exits=3)["score"] is None

@@ -38,6 +38,8 @@ class Archive:
 @contextmanager
 def open_archive(path: Path, now: datetime) -> Iterator[Archive]:
     """The file appears whole or not at all."""
+    if path.is_file() and path.suffix.lower() != ".zip" and path.stat().st_size:
+        raise InputError("would be overwritten", path, fix="Name a `.zip` file or a folder.")
     draft = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
