@@ -93,7 +93,7 @@ class Workspace:
         if not files:
             raise self.no_monitors()
         if name_or_path is None and len(files) == 1:
-            return load_monitor(*files.values())
+            return load_monitor(next(iter(files.values())))
         message = f"no monitor is named `{name_or_path}`" if name_or_path else "`-m` is needed"
         raise InputError(message, self.root / "monitors", fix=suggest(name_or_path or "", files))
 

@@ -170,7 +170,7 @@ def add_revision(db: sa.Connection, report: Report, counts: Counts, **columns: A
         "seed",
         "gates",
     )
-    row = key | {name: document[name] for name in copied} | columns
+    row: dict[str, Any] = key | {name: document[name] for name in copied} | columns
     row |= {"counts": counts.to_dict(), "report": document}
     row["matured"] = not counts.column("label")["immature"]
     row["id"] = insert_chained(db, revisions, row)
