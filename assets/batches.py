@@ -93,8 +93,9 @@ def _gate_levels(monitor: Monitor | None) -> dict[str, Level]:
     needs = {
         "unique_id": monitor.columns.id,
         "decision_values": monitor.columns.decision,
+        "any_favorable": monitor.columns.decision,
         "label_coverage": monitor.columns.label,
-        "join_rate": monitor.demographics,
+        "join_rate": monitor.demographics or (monitor.labels and monitor.maturity.matures_after),
     }
     levels = {name: level for name, level in GATE_LEVELS.items() if needs.get(name, True)}
     return levels | ({"suite": monitor.suite.level} if monitor.suite else {})

@@ -67,7 +67,7 @@ def _rulings(key: dg.AssetKey, report: Report, findings: list[Finding]) -> dg.As
     elif doubt or not ruled:
         verdict, why = "inconclusive", doubt or "Nothing could be ruled on."
     else:
-        verdict, why = "pass", f"None of the {ruled:,} figures ruled on is past its threshold."
+        verdict, why = "pass", wording.all_within(ruled)
     return dg.AssetCheckResult(
         passed=verdict == "pass",
         asset_key=key,

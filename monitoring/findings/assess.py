@@ -3,7 +3,7 @@
 from typing import Any
 
 from monitoring.config.monitor import Monitor
-from monitoring.findings.comparisons import NO_REFERENCE, Table
+from monitoring.findings.comparisons import NO_REFERENCE, UNBOUNDED, Table
 from monitoring.findings.drift import drift_findings
 from monitoring.findings.fairness import group_findings
 from monitoring.findings.finding import Finding
@@ -15,6 +15,7 @@ from monitoring.summary.profile import Profile
 
 _DECISION_COUNTS = ("n", "favorable", "labeled", "tp", "fp", "fn", "tn")
 _REVIEW_COUNTS = ("reviewed", "override_up", "override_down", "final_favorable")
+_MEASURE_LEVELS = ("measure_mean", "measure_rate")
 _LEFT_OUT = "left_out:"
 
 
@@ -86,9 +87,14 @@ def _why_inconclusive(monitor: Monitor, counts: Counts, findings: list[Finding])
             return f"`{name}` could not be compared: {gaps[0].reason}."
         if any(finding.reason == NO_REFERENCE for finding in own):
             return f"`{name}` could not be compared: {NO_REFERENCE}."
+        lacking = {f.feature for f in own if f.metric in _MEASURE_LEVELS and not f.n}
+        if lost := next((f for f in gaps if f.value is None and f.feature in lacking), None):
+            return f"`{name}` could not be compared on `{lost.feature}`: {lost.reason}."
         measured = any(f.metric == "measure_gap" and f.value is not None for f in gaps)
         if not measured and not any(t["favorable"] for t in counts.table((name,)).values()):
             return "Nobody in any group got a favorable decision, so there is nothing to compare."
+    if lost := next((f for f in findings if f.reason == UNBOUNDED), None):
+        return f"`{lost.metric}` by {' and '.join(lost.by)} has no value: {UNBOUNDED}."
     if not any(finding.ruling in ("pass", "warn", "fail") for finding in findings):
         return "No finding has a threshold, so nothing was ruled."
     return None

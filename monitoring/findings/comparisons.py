@@ -113,6 +113,8 @@ def ratios(table: Table, metric: str, ratio: Ratio, sample: Shares) -> list[Find
     ]
     declared = table.declared_reference if ratio == Ratio(ratio.rate) else None
     reference = _reference(table, ratio, sample, declared)
+    if reference == _ZERO_REFERENCE and _is_past_without_a_value(table, metric, ratio, sample):
+        reference = UNBOUNDED
     if isinstance(reference, str):
         skipped = found if ratio.per == "group" else [table.finding(metric)]
         return [finding.skip(reference) for finding in skipped]
@@ -145,6 +147,17 @@ def ratios(table: Table, metric: str, ratio: Ratio, sample: Shares) -> list[Find
 
 _SIGNS = {"highest": 1, "lowest": -1}
 NO_REFERENCE = "the declared reference group is absent or under `min_group_size`"
+UNBOUNDED = "the lowest group's rate is zero, though the counts show a ratio past the threshold"
+_ZERO_REFERENCE = "the reference group's rate is zero"
+
+
+def _is_past_without_a_value(table: Table, metric: str, ratio: Ratio, sample: Shares) -> bool:
+    """Nothing can be divided by a rate of zero, but the score test needs no division."""
+    if ratio.against != "lowest" or not (limit := table.monitor.threshold(metric)):
+        return False
+    pairs = sample.pair(sample.present[:, None], sample.contenders[None, :])
+    score = intervals.ratio_score(*pairs, tolerance(limit))
+    return bool(score.max() > sample.pair_z)
 
 
 def _reference(table: Table, ratio: Ratio, sample: Shares, declared: Key | None) -> int | str:
@@ -158,4 +171,4 @@ def _reference(table: Table, ratio: Ratio, sample: Shares, declared: Key | None)
         index = table.keys.index(declared)
     else:
         return NO_REFERENCE
-    return index if sample.counts[index] else "the reference group's rate is zero"
+    return index if sample.counts[index] else _ZERO_REFERENCE

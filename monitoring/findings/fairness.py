@@ -130,5 +130,6 @@ def _measures(table: Table) -> Iterator[Finding]:
         metric = f"measure_{measure.kind}"
         yield from levels(table, metric, sample, monitor.threshold(metric), name)
         allowed = rates.measure_tolerance(monitor, name, table.tallies)
-        limit = None if allowed is None else Threshold(fail=allowed)
+        warn = (monitor.threshold("measure_gap") or Threshold()).warn
+        limit = None if allowed is None and warn is None else Threshold(warn=warn, fail=allowed)
         yield gap(table, "measure_gap", sample, limit, name)

@@ -81,7 +81,9 @@ class Finding:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Finding":
-        return cls(**{name: data[name] for name in _FIELDS} | {"by": tuple(data["by"])})
+        known = {name: data[name] for name in _FIELDS}
+        known["by"] = tuple(known["by"])
+        return cls(**known)
 
 
 _FIELDS = [field.name for field in fields(Finding)]

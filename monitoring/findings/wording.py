@@ -52,6 +52,7 @@ def failures(report: Report) -> list[Finding]:
         (finding for finding in report.findings if finding.ruling == "fail"),
         key=lambda f: (
             not f.is_breach,
+            f.provisional,
             _HEADLINE_ORDER.index(METRICS[f.metric].family),
             f.model_version is not None,
             len(f.by),
@@ -97,13 +98,26 @@ def sentence(finding: Finding, report: Report) -> str:
 def headline(report: Report) -> str:
     """The one thing to know, to follow the verdict."""
     if failed := failures(report):
-        return " ".join(filter(None, [sentence(failed[0], report), report.reason]))
+        caveat = "This is provisional until outcomes mature." * failed[0].provisional
+        return " ".join(filter(None, [sentence(failed[0], report), caveat, report.reason]))
     if report.reason:
         return report.reason
     ruled = [finding for finding in report.findings if finding.ruling in ("pass", "warn")]
-    unsure = sum(finding.evidence != "clear" for finding in ruled)
-    doubt = f" For {unsure:,} of them there are too few rows to rule a gap out." if unsure else ""
-    return f"None of the {len(ruled):,} figures ruled on is past its threshold.{doubt}"
+    early = sum(finding.provisional for finding in ruled)
+    unsure = sum(finding.evidence != "clear" for finding in ruled) - early
+    words = [all_within(len(ruled))]
+    if unsure:
+        there = f"For {unsure:,} of them there" if len(ruled) > 1 else "There"
+        words.append(f"{there} are too few rows to rule a gap out.")
+    if early:
+        words.append(f"For {early:,}, outcomes have yet to mature.")
+    return " ".join(words)
+
+
+def all_within(ruled: int) -> str:
+    if ruled == 1:
+        return "The one figure ruled on is within its threshold."
+    return f"None of the {ruled:,} figures ruled on is past its threshold."
 
 
 def _share(finding: Finding) -> str:

@@ -51,8 +51,10 @@ def measure(monitor: Monitor, subject: Subject) -> list[Measurement]:
     if counts.rows["analysed"]:
         found += _groups(monitor, counts)
         found += _features(counts, subject.baseline, columns)
+        found += _measures(monitor, counts)
         found += _coverage(monitor, counts)
-        found += _joins(counts)
+        found += _demographics_join(counts)
+        found += _labels_join(monitor, counts)
         if subject.usual_rows:
             found.append(_volume(counts.rows["read"], *subject.usual_rows))
     return found
@@ -89,6 +91,9 @@ def _rows(counts: Counts, columns: dict[str, str]) -> Iterator[Measurement]:
             yield from _bad("time_values", tally["unreadable"], values, complaint)
         elif alias == "id":
             yield from _bad("unique_id", tally["repeated"], filled, f"ids in `{name}` repeat.")
+            if values:
+                complaint = f"`{name}` is empty in every row, so repeats cannot be found."
+                yield Measurement("filled_ids", filled, complaint)
         elif tally["undeclared"] or alias in (*roles.OUTCOMES, *roles.FLAGS):
             complaint = f"values in `{name}` are undeclared or unreadable{_strays(tally)}."
             yield from _bad("outcome_values", tally["undeclared"], filled, complaint)
@@ -149,9 +154,32 @@ def _features(
             yield Measurement("missing_share_moved", 1, f"`{name}` is missing in every row.")
 
 
+def _measures(monitor: Monitor, counts: Counts) -> Iterator[Measurement]:
+    """A group without values drops out of the gap, which could then pass without it."""
+    for measure in monitor.measures:
+        if not counts.overall()[size := f"measure:{measure}:n"]:
+            continue  # said once, with the features
+        for name in monitor.groups:
+            for key, tally in sorted(counts.table((name,)).items()):
+                group = f"{name} {counts.name((name,), key)[name]}"
+                complaint = f"`{measure}` has no value for {group}, which is not compared on it."
+                yield Measurement("measured_rows", tally[size], complaint)
+
+
+def _outcomes_due(monitor: Monitor, counts: Counts) -> int:
+    """At the least, since the counts do not say which rows are the immature ones."""
+    owed = "final_favorable" if monitor.maturity.observed == "favorable_only" else "n"
+    return counts.overall()[owed] - counts.column("label")["immature"]
+
+
 def _coverage(monitor: Monitor, counts: Counts) -> Iterator[Measurement]:
     if not monitor.columns.label:
         return
+    if (due := _outcomes_due(monitor, counts)) > 0:
+        complaint = f"None of the {due:,} decisions whose outcome is due has one."
+        if not monitor.maturity.matures_after:
+            complaint += " If outcomes arrive later, set `matures_after`."
+        yield Measurement("known_outcomes", counts.overall()["labeled"], complaint)
     # Where only approved cases have outcomes, coverage of all rows would just echo approvals.
     favored = monitor.maturity.observed == "favorable_only"
     for name in monitor.groups:
@@ -169,7 +197,7 @@ def _coverage(monitor: Monitor, counts: Counts) -> Iterator[Measurement]:
             yield Measurement("coverage_gap", gap, f"Known outcomes run from {low} to {high}.")
 
 
-def _joins(counts: Counts) -> Iterator[Measurement]:
+def _demographics_join(counts: Counts) -> Iterator[Measurement]:
     if rows := (tally := counts.column("demographics_match"))["values"]:
         none, conflicting = tally["missing"], tally["conflicting"]
         complaint = f"{none:,} of {rows:,} decisions have no demographics row."
@@ -178,6 +206,20 @@ def _joins(counts: Counts) -> Iterator[Measurement]:
             f"{conflicting:,} decisions have demographics rows that conflict, and count as unknown."
         )
         yield Measurement("conflicting_rows", conflicting, complaint)
+
+
+def _labels_join(monitor: Monitor, counts: Counts) -> Iterator[Measurement]:
+    """Only `matures_after` says when an outcome is overdue, and `absent_means` expects gaps."""
+    maturity, tally = monitor.maturity, counts.column("labels_match")
+    if not tally["values"] or not maturity.matures_after or maturity.absent_means != "unknown":
+        return
+    if (due := _outcomes_due(monitor, counts)) > 0:
+        none = max(due - (tally["values"] - tally["missing"]), 0)
+        complaint = (
+            f"{none:,} of {due:,} decisions whose outcome is due have no row in `labels`. "
+            "Check that outcomes still arrive, and that both sides write ids alike."
+        )
+        yield Measurement("unmatched_share", none / due, complaint)
 
 
 def _volume(rows: int, low: int, high: int) -> Measurement:

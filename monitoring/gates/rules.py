@@ -24,7 +24,8 @@ def _values(gate: str, passed: str) -> dict[str, Rule]:
 
 
 _FEATURES = "Features and measures hold usable values."
-_JOINS = "The demographics matched the decisions."
+_COVERAGE = "Outcomes are known evenly."
+_JOINS = "The joined rows matched the decisions."
 
 # By the quantity that each one limits.
 RULES: dict[str, Rule] = {
@@ -36,14 +37,17 @@ RULES: dict[str, Rule] = {
     **_values("time_values", "Every time could be read."),
     **_values("outcome_values", "Every outcome and flag is a declared value."),
     **_values("unique_id", "No id repeats."),
+    "filled_ids": Rule("unique_id", "warn", "No id repeats.", least=1),
     "group_rows": Rule("group_size", "warn", "Every group has 30 rows or more.", least=30),
     "group_share": Rule("group_share", "warn", "Every group has 5% of rows or more.", least=0.05),
     "unknown_share": Rule("group_missing", "warn", "Few attributes are unknown.", most=0.1),
     "favorable_rows": Rule("any_favorable", "warn", "Somebody got a favorable decision.", least=1),
     "unusable_values": Rule("feature_values", "warn", _FEATURES, most=0),
+    "measured_rows": Rule("feature_values", "warn", _FEATURES, least=1),
     "missing_share_moved": Rule("feature_values", "warn", _FEATURES, most=0.1),
     "times_usual_volume": Rule("volume", "warn", "The volume is usual.", least=0.5, most=2),
-    "coverage_gap": Rule("label_coverage", "warn", "Outcomes are known evenly.", most=0.1),
+    "coverage_gap": Rule("label_coverage", "warn", _COVERAGE, most=0.1),
+    "known_outcomes": Rule("label_coverage", "warn", _COVERAGE, least=1),
     "unmatched_share": Rule("join_rate", "warn", _JOINS, most=0.1),
     "conflicting_rows": Rule("join_rate", "warn", _JOINS, most=0),
 }

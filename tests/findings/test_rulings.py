@@ -3,7 +3,9 @@
 import pandas as pd
 import pytest
 
-from monitoring import check
+from monitoring import Report, check
+from monitoring.cli.options import Format
+from monitoring.cli.report_text import print_report
 from tests.support.logs import FINAL, LABEL, finding, gate, monitor_dict, selected, ungated
 
 PLAIN = monitor_dict()
@@ -207,3 +209,44 @@ def test_each_model_version_has_its_own_findings():
     report = ungated(log, monitor_dict({"model_version": "v"}))
     ratios = [finding(report, "impact_ratio", "B", version=v)["value"] for v in (None, "v1", "V2")]
     assert ratios == [0.7, 1, 0.4]
+
+
+@pytest.mark.parametrize(("flagged", "status"), [(50, "inconclusive"), (11, "pass")])
+def test_a_group_without_flags_does_not_turn_a_large_adverse_ratio_into_a_pass(flagged, status):
+    log = selected(A=(990, 1000), B=(1000 - flagged, 1000), C=(40, 40))
+    report = ungated(log, monitor_dict(thresholds={"adverse_ratio": 1.25}))
+    assert finding(report, "adverse_ratio", "B")["ruling"] == "skipped"
+    assert report["status"] == status
+    assert ungated(log, PLAIN)["status"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("limit", "rulings"),
+    [
+        ({"warn": 0.05, "fail": 0.1}, ["warn", "fail"]),
+        ({"warn": 0.05}, ["warn", "warn"]),
+        (0.5, ["pass", "pass"]),
+        (None, [None, None]),
+    ],
+)
+def test_measures_can_have_a_warning_level(limit, rulings):
+    measures = {"refused": {"column": "decision", "kind": "rate"}}
+    monitor = {"groups": ["g"], "measures": measures, "thresholds": {"measure_gap": limit}}
+    reports = [ungated(selected(A=(50, 100), B=(k, 100)), monitor) for k in (42, 20)]
+    assert [finding(r, "measure_gap", feature="refused")["ruling"] for r in reports] == rulings
+
+
+def test_a_failure_on_immature_outcomes_is_called_provisional_and_not_chance(capsys):
+    log = labelled(A=(200, 50, 50, 200), B=(50, 200, 200, 50)).assign(at="2026-03-20")
+    monitor = monitor_dict({"label": LABEL | {"matures_after": "30d"}, "time": "at"})
+    print_report(Report.from_dict(ungated(log, monitor)), Format.TEXT)
+    title, headline, *_ = capsys.readouterr().out.splitlines()
+    assert title.startswith("PAST THRESHOLD, PROVISIONAL")
+    assert headline.endswith("provisional until outcomes mature.")
+
+
+def test_a_measure_that_one_of_two_groups_lacks_is_not_a_pass():
+    log = selected(A=(50, 100), B=(50, 100)).assign(toxicity=[0.1] * 100 + [None] * 100)
+    report = ungated(log, monitor_dict(measures={"toxicity": {}}))
+    assert report["status"] == "inconclusive"
+    assert "`toxicity`" in report["reason"]

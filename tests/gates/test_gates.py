@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from monitoring import InputError, check
-from tests.support.logs import FULL, gate, monitor_dict, random_log, selected
+from tests.support.logs import FULL, LABEL, gate, monitor_dict, random_log, selected
 
 
 def spoiled(column, value, rows):
@@ -60,6 +60,35 @@ def test_group_and_coverage_warnings_travel_with_the_report():
     failed = {entry["name"] for entry in report["gates"] if not entry["passed"]}
     assert failed == {"group_size", "group_share", "group_missing", "label_coverage"}
     assert report["findings"]
+
+
+def test_a_group_without_a_measure_and_a_log_without_ids_are_warned_of():
+    log = random_log(1).assign(id=None, x=lambda frame: frame["x"].where(frame["g"] != "C"))
+    report = check(log, monitor_dict({"id": "id"}, measures={"x": {}})).to_dict()
+    assert "`x` has no value for g C" in gate(report, "feature_values")["message"]
+    assert "empty in every row" in gate(report, "unique_id")["message"]
+    assert report["findings"]
+
+
+@pytest.mark.parametrize(
+    ("prefix", "settings", "verdicts"),
+    [
+        ("other-", {}, [False]),
+        ("", {"observed": "favorable_only"}, [True]),
+        ("other-", {"observed": "favorable_only"}, [False]),
+        ("other-", {"matures_after": "90y"}, []),
+        ("", {"absent_means": "unfavorable"}, []),
+    ],
+)
+def test_outcomes_that_are_due_must_match(tmp_path, prefix, settings, verdicts):
+    log = random_log(1, 100, day="2020-03-02")
+    approved = log.loc[log["decision"] == "yes", ["id", "label"]]
+    approved.assign(id=prefix + approved["id"]).to_csv(path := tmp_path / "labels.csv", index=False)
+    labels = {"path": str(path), "key": "id", "matures_after": "30d"} | settings
+    monitor = monitor_dict({"id": "id", "time": "at", "label": LABEL}, labels=labels)
+    gates = check(log.drop(columns="label"), monitor).to_dict()["gates"]
+    assert [entry["passed"] for entry in gates if entry["name"] == "join_rate"] == verdicts
+    assert gate({"gates": gates}, "label_coverage")["passed"] is (verdicts != [False])
 
 
 def test_threads_get_their_own_results():
