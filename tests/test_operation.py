@@ -144,3 +144,15 @@ def test_awkward_group_names_stay_exact_in_data_and_inert_in_chat_and_pages(tmp_
     fairwatch("report", "-w", tmp_path)
     pages = "".join(path.read_text() for path in tmp_path.rglob("*.html"))
     assert "&lt;!channel&gt;" in pages and "<!channel>" not in pages
+
+
+def test_the_alerts_command_gives_its_figures_across_a_blocked_batch(tmp_path, hook):
+    feed = connected(tmp_path, hook)
+    feed.write(0, UNFAIR)
+    feed.write(1, decisions(1, FAIR).assign(id="same"))
+    feed.write(2, UNFAIR)
+    feed.run(on=3)
+    [alert] = hook.accepted
+    printed = fairwatch(*alert["reproduce"].split()[1:], "-w", tmp_path).stdout
+    assert "(200 of 1,000)" in alert["explanation"][1]
+    assert alert["explanation"][1] in " ".join(printed.split())

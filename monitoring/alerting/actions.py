@@ -122,7 +122,8 @@ def _checked_floor(incident: Incident, floor: float | None) -> float | None:
                 f"a {incident.kind} incident has no figure", fix="Leave out `--floor`."
             )
         return None
-    finding = incident.case.latest or incident.findings[0]
+    # After a broken floor, one taken from the milder batches before would break again at once.
+    finding = incident.case.worsened or incident.case.latest or incident.findings[0]
     metric, value = finding["metric"], finding["value"]
     under = METRICS[metric].fails == "under"
     if floor is None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from monitoring.alerting import changes, words
 from monitoring.alerting.alert import SMALLEST_SHARED_GROUP
+from monitoring.alerting.history import History
 from monitoring.alerting.signals import Breach, Signal
 from monitoring.config.monitor import Monitor
 from monitoring.findings.rates import RATES, Rate
@@ -32,7 +33,7 @@ def date_onset(monitor: Monitor, case: Case, breach: Breach) -> None:
     # Windows grow by up to half, so the true start lies near the one that fired.
     starts = np.arange(max(history.starts[last, -1], first - (last - first + 1) // 2), last + 1)
     first = int(starts[signal.beyond(symptom, starts, last).round(9).argmax()])
-    case.since = history.keys[first]
+    case.since, case.worsened = history.keys[first], None
     case.origin = list(changes.at_onset(monitor, history, symptom, first, last))
 
 
@@ -46,6 +47,8 @@ def update(monitor: Monitor, incident: Incident, signal: Signal, last: int) -> N
     if finding["value"] is None and incident.explanation:
         return
     case.latest, figures = finding, words.figures(symptom, finding)
+    if case.worsened and (worse_from := case.worsened["first_batch"]) <= history.keys[last]:
+        case.worsened = signal.finding(symptom, history.reach(worse_from, last), last)
     lines = [
         f"It began about {case.since}.",
         *([figures] if figures not in incident.summary else []),
@@ -64,8 +67,14 @@ def update(monitor: Monitor, incident: Incident, signal: Signal, last: int) -> N
     if compared and symptom.quantity in RATES:
         lines += [*_by_version(symptom, batches), *_mix(monitor, symptom, batches)]
     incident.explanation = [*lines, *_others(incident)]
-    span = "--from", finding["first_batch"], "--to", finding["last_batch"]
-    incident.reproduce = shlex.join(["fairwatch", "check", "-m", monitor.name, *span])
+    incident.reproduce = _command(monitor, history, finding["first_batch"], finding["last_batch"])
+
+
+def _command(monitor: Monitor, history: History, first: str, last: str) -> str:
+    """`check` pools the rows, so one blocked batch among them would block it too."""
+    blocked = any(batch.blocked and first <= batch.key <= last for batch in history.every_batch)
+    verb = "replay" if blocked else "check"
+    return shlex.join(["fairwatch", verb, "-m", monitor.name, "--from", first, "--to", last])
 
 
 def _people_affected(symptom: Symptom, finding: dict[str, Any]) -> Iterator[str]:

@@ -2,10 +2,9 @@
 
 import shlex
 from datetime import datetime
-from typing import get_args
 
 from monitoring.alerting.ledger import Ledger
-from monitoring.config.monitor import Monitor, Weekday
+from monitoring.config.monitor import Monitor
 
 _CAUSE = "silent feed"
 _WEEK_OF_HOURS = 7 * 24 + 1
@@ -13,11 +12,11 @@ _WEEK_OF_HOURS = 7 * 24 + 1
 
 def next_expected(monitor: Monitor, after: datetime) -> tuple[str, datetime] | None:
     """The first batch from this moment on that should hold data, and when it is overdue."""
-    calendar, days = monitor.calendar, monitor.batch.expected
+    if monitor.batch.expected == ():
+        return None
     for _ in range(_WEEK_OF_HOURS):
-        start, after = calendar.bounds(key := calendar.key_of(after))
-        day = get_args(Weekday)[start.astimezone(calendar.zone).weekday()]
-        if days is None or (days and calendar.every in ("week", "month")) or day in days:
+        after = monitor.calendar.bounds(key := monitor.calendar.key_of(after))[1]
+        if monitor.expects(key):
             return key, after + monitor.batch.grace
     return None
 
@@ -48,4 +47,4 @@ def check_freshness(
         incident = ledger.open("freshness", severity, _CAUSE, key, text)
         incident.cause = _CAUSE
         incident.explanation = ["Until data arrives, nothing is checked and no incident resolves."]
-        incident.reproduce = shlex.join(["fairwatch", "validate", "-m", monitor.name])
+        incident.reproduce = shlex.join(["fairwatch", "status", "-m", monitor.name])

@@ -69,6 +69,7 @@ class Ledger:
             incident.escalated = True
         elif event == "reopened":
             incident.escalated, incident.acceptance = False, None
+            incident.resolved_at = incident.resolved_batch = None
         elif event == "resolved":
             incident.resolved_at, incident.resolved_batch = self.now, batch
             incident.resolved_by = actor

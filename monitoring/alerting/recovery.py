@@ -10,7 +10,7 @@ from monitoring.alerting.plan import Watchlist
 from monitoring.alerting.signals import LEANING, Signal
 from monitoring.stats.intervals import Z95
 from monitoring.stats.sequential import critical_value
-from monitoring.store.incidents_model import Case, Incident
+from monitoring.store.incidents_model import Case, Incident, Symptom
 
 # How often a year an incident that sits exactly at its tolerance may be resolved by chance.
 _FALSE_RECOVERIES = 0.25
@@ -40,12 +40,17 @@ class Follower:
         """Brings what is still unresolved up to date with the newest batch."""
         history, newest = self.history, self.history.keys[-1]
         for incident, case in self.ledger.cases(newest):
+            restated = start <= case.primary_from and incident.id in self.ledger.stored - supported
+            if incident.is_resolved:
+                restated = False
+                if start <= (incident.resolved_batch or ""):
+                    self._reopen_if_restated(incident, case)
             if incident.is_resolved:
                 continue
-            restated = start <= case.primary_from and incident.id in self.ledger.stored - supported
             if not (signal := self.signals.of(case.primary)):
                 self.ledger.log(incident, "resolved", "The monitor no longer tests this.", newest)
             elif restated and self._is_withdrawn(incident, case, signal):
+                case.cleared_from = incident.findings[0]["first_batch"]
                 self.ledger.log(incident, "resolved", "Restated data no longer shows it.", newest)
             elif len(usable := np.flatnonzero(history.matured | (not signal.uses_labels))):
                 explain.update(self.monitor, incident, signal, int(usable[-1]))
@@ -62,8 +67,8 @@ class Follower:
             z = signal.beyond(symptom, starts, last, accepted.floor)
             if z.max(initial=0) > signal.critical(last):
                 case.symptoms[0] = symptom
-                incident.findings[0] |= signal.finding(symptom, int(starts[z.argmax()]), last)
-                incident.summary = words.summary(symptom, incident.findings[0])
+                _headline(incident, signal, symptom, int(starts[z.argmax()]), last)
+                case.worsened = dict(incident.findings[0])
                 text = f"It is now worse than the accepted floor of {accepted.floor:g}."
                 self.ledger.log(incident, "reopened", text, self.history.keys[last])
                 return
@@ -76,6 +81,7 @@ class Follower:
             if not self._lingers(incident, case, first, last):
                 explain.update(self.monitor, incident, signal, max(first - 1, 0))
                 figures = words.figures(case.primary, signal.finding(case.primary, first, last))
+                case.cleared_from = self.history.keys[first]
                 text = f"Back within tolerance. {figures}".strip()
                 self.ledger.log(incident, "resolved", text, self.history.keys[last])
                 return
@@ -95,6 +101,32 @@ class Follower:
                 return True
         return False
 
+    def _reopen_if_restated(self, incident: Incident, case: Case) -> None:
+        """The batches that resolved it may now show a breach, with no recovery since."""
+        history, signal = self.history, self.signals.of(case.primary)
+        if not (signal and case.cleared_from) or self._has_successor(incident, case):
+            return
+        usable = np.flatnonzero(history.matured | (not signal.uses_labels))
+        if not len(usable) or history.keys[last := int(usable[-1])] < case.cleared_from:
+            return
+        starts = np.unique(np.maximum(history.starts[last], history.position(case.cleared_from)))
+        z = signal.beyond(case.primary, starts, last)
+        first = int(starts[z.argmax()])
+        recovered = (signal.within(case.primary, starts[starts > first], last) > self._needed).any()
+        if z.max() <= signal.critical(last) or recovered or not signal.measurable(first, last):
+            return
+        _headline(incident, signal, case.primary, first, last)
+        case.cleared_from, case.last_seen = None, history.keys[last]
+        self.ledger.log(incident, "reopened", "Restated data shows it again.", history.keys[last])
+
+    def _has_successor(self, incident: Incident, case: Case) -> bool:
+        return any(
+            other.kind == incident.kind
+            and (other.opened_batch or "") > (incident.resolved_batch or "")
+            and any(seen.identity == case.primary.identity for seen in theirs.symptoms)
+            for other, theirs in self.ledger.cases(self.history.keys[-1])
+        )
+
     def _is_withdrawn(self, incident: Incident, case: Case, signal: Signal) -> bool:
         history, was = self.history, incident.findings[0]
         if was["last_batch"] not in history.keys:
@@ -104,3 +136,8 @@ class Follower:
         if any(now.get(n, 0) < _ROWS_KEPT * was.get(n, 0) for n in ("n", "reference_n")):
             return False
         return bool(signal.beyond(case.primary, np.array([first]), last)[0] < Z95)
+
+
+def _headline(incident: Incident, signal: Signal, symptom: Symptom, first: int, last: int) -> None:
+    incident.findings[0] |= signal.finding(symptom, first, last)
+    incident.summary = words.summary(symptom, incident.findings[0])

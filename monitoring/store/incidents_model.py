@@ -50,6 +50,10 @@ class Case:
     """The primary symptom's figures, from the onset to the newest batch."""
     dormant: bool = False
     """Its evidence is older than any window, and later data says nothing either way."""
+    worsened: dict[str, Any] | None = None
+    """Like `latest`, but from the batches that broke an accepted floor."""
+    cleared_from: str | None = None
+    """Where the batches begin whose evidence resolved it."""
 
     @property
     def primary(self) -> Symptom:

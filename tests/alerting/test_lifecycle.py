@@ -1,11 +1,13 @@
 """An incident from its first page to its end, through the store."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import sqlalchemy as sa
 
 from monitoring.alerting.conditions import report_condition
+from monitoring.alerting.freshness import next_expected
+from monitoring.config.monitor import load_monitor
 from monitoring.errors import InputError
 from monitoring.store.chain import chain
 from tests.support.on_call import SIMPLE, Room, blocked, day, days
@@ -233,3 +235,40 @@ def test_a_condition_is_one_incident_for_as_long_as_it_lasts(room):
     assert report(False, day(3)) == ["resolved"]
     assert sorted(report(True, day(2))) == ["open", "resolved"]
     assert room.told == ["opened", "resolved", "opened"]
+
+
+@pytest.mark.parametrize("cleared_by", [3, 4], ids=["a correction", "a recovery"])
+def test_restating_the_batch_that_resolved_it_reopens_it(room, incident, cleared_by):
+    assert room.feed(days([cleared_by], **FAIR))[0].is_resolved
+    [again] = room.feed(days([cleared_by], **UNFAIR))
+    assert (again.id, again.state) == (incident.id, "open")
+    assert (again.resolved_batch, again.resolved_at) == (None, None)
+    room.feed(days([cleared_by + 1], **FAIR))
+    assert room.told == ["opened", "resolved", "reopened", "resolved"]
+
+
+@pytest.mark.parametrize("later", [FAIR, UNFAIR], ids=["recovered since", "paged since"])
+def test_a_restated_recovery_is_no_news_once_later_batches_have_spoken(room, incident, later):
+    room.feed(days([4], **FAIR))
+    room.feed(days([5], **later))
+    told = list(room.told)
+    assert room.feed(days([4], **UNFAIR))[0].resolved_batch == day(4)
+    assert room.told == told
+
+
+def test_a_worsened_disparity_can_be_accepted_as_it_now_stands(room, incident):
+    worse = {"a": (500, 1000), "b": (100, 1000)}
+    accept(room, incident)
+    room.feed(days(range(4, 8), **UNFAIR) + days([8], **worse))
+    assert accept(room, incident, floor=None).acceptance.floor < 0.2
+    assert room.feed(days([9], **worse))[0].state == "accepted"
+
+
+@pytest.mark.parametrize(
+    ("every", "expected", "key"),
+    [("day", ["tue"], "2025-06-10"), ("week", ["tue"], "2025-W23"), ("week", [], None)],
+)
+def test_the_next_expected_batch_skips_days_of_rest(every, expected, key):
+    monitor = load_monitor(SIMPLE | {"batch": {"every": every, "expected": expected}})
+    found = next_expected(monitor, datetime(2025, 6, 4, tzinfo=UTC))
+    assert (found and found[0]) == key
