@@ -5,11 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 from monitoring.config.monitor import Monitor
-from monitoring.errors import InputError, Problem
+from monitoring.errors import InputError, Problem, UnreadableFile
 from monitoring.findings.report import Report
 from monitoring.intake.baseline import BaselineRows
 from monitoring.intake.cluster import gather_on_cluster
 from monitoring.intake.job import Job
+from monitoring.intake.placing import batch_in_name
 from monitoring.intake.progress import Progress, silent
 from monitoring.intake.reading import Reading, reports_for
 from monitoring.intake.scan import Known, Scan
@@ -17,6 +18,7 @@ from monitoring.intake.staging import open_sweep
 from monitoring.intake.survey import Survey
 from monitoring.periods import Span
 from monitoring.sources.parts import Part, list_parts
+from monitoring.sources.reader import column_names
 from monitoring.summary.profile import Profile
 
 
@@ -31,6 +33,8 @@ def read_whole(
 ) -> tuple[Reading, Profile | None]:
     """`parts` and `baseline` stand in for the monitor's own sources."""
     parts = list_parts(monitor.source) if parts is None else parts
+    if span:
+        parts = [part for part in parts if not _broken_elsewhere(monitor, part, span)] or parts
     progress("Reading the baseline", 0, None)
     profile = _profile(monitor, now, parts, baseline)
     job = Job(monitor, parts, now, profile)
@@ -44,6 +48,17 @@ def read_whole(
         list(hashes)
     progress("Running the gates", 0, None)
     return job.finish(gathered), profile
+
+
+def _broken_elsewhere(monitor: Monitor, part: Part, span: Span) -> bool:
+    """A damaged file whose name dates it outside the range has no bearing on that range."""
+    batch = part.location and batch_in_name(part.name, monitor.calendar)
+    if batch and not span.overlaps(*monitor.calendar.bounds(batch)):
+        try:
+            column_names(part)
+        except UnreadableFile:
+            return True
+    return False
 
 
 def report_on(monitor: Monitor, reading: Reading, profile: Profile | None) -> Report:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from monitoring import InputError, check
 from monitoring.intake import sweep
-from tests.support.cli import fairwatch_json
+from tests.support.cli import fairwatch, fairwatch_json
 from tests.support.log_folder import LogFolder
 from tests.support.logs import FULL, gate, random_log
 
@@ -172,3 +172,10 @@ def test_a_table_is_read_only_where_it_changed(feed, reads, postgres):
     days(TUE, seed=2, rows=5).to_sql("decisions", engine, index=False, if_exists="append")
     assert (feed.run(), feed.report(TUE)["rows"]) == ({TUE: 2}, 125)
     assert [(span.end - span.start).days for _, span in reads] == [3, 1]
+
+
+def test_check_passes_over_a_broken_file_only_if_it_is_dated_outside_the_range(feed):
+    feed.write(f"log/{TUE}.parquet", days(TUE))
+    os.truncate(feed.write(f"log/{MON}.parquet", days(MON)), 2000)
+    assert fairwatch_json("check", "-w", feed.root, "--from", TUE, exits=None)["rows"] == 120
+    assert MON in fairwatch("check", "-w", feed.root, "--from", MON, exits=2).stderr
