@@ -68,7 +68,7 @@ def _verdict(entry: dict[str, Any]) -> Text:
 
 def _worries(entry: dict[str, Any]) -> list[str]:
     undelivered, waiting = entry["undelivered_alerts"], entry["waiting_batches"]
-    worries = [
+    worries: list[Any] = [
         entry["error"],
         not entry["batch"] and not entry["error"] and "No batch is stored; see `fairwatch run`.",
         entry["overdue_batch"] and f"Batch {entry['overdue_batch']} is overdue.",

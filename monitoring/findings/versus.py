@@ -78,7 +78,7 @@ def pick_versions(monitor: Monitor, counts: Counts, names: list[str]) -> list[st
 
 def compare(monitor: Monitor, counts: Counts, versions: list[str] | None) -> dict[str, Any]:
     """Each difference is the second less the first, with a 95% interval."""
-    found = []
+    found: list[dict[str, Any]] = []
     for by in [(), *monitor.groupings]:
         table = Table(monitor, counts, by)
         sides = {key: _sides(counts, by, key, versions) for key in table.keys}

@@ -1,6 +1,7 @@
 """The same job on Dask: workers count files or row groups, and their results merge in a tree."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -67,9 +68,9 @@ def _client(scheduler: str) -> Iterator[Any]:
             raise InputError("the Dask scheduler has no workers", address, fix=fix) from None
         try:
             yield client
-        except KilledWorker:
+        except (KilledWorker, CancelledError):
             fix = "Give the workers more memory, and the same release of Fairwatch."
-            raise InputError("workers kept dying on one task", address, fix=fix) from None
+            raise InputError("the cluster lost its workers", address, fix=fix) from None
 
 
 def _split(part: Part) -> list[Part]:
