@@ -53,7 +53,9 @@ def postgresql() -> Runs:
                 db.execute(f"CREATE UNLOGGED TABLE log ({columns})")
                 with db.cursor().copy("COPY log FROM STDIN (FORMAT csv)") as copy:
                     for batch in _batches(rows):
-                        csv.write_csv(batch, block := io.BytesIO(), csv.WriteOptions(False))
+                        csv.write_csv(
+                            batch, block := io.BytesIO(), csv.WriteOptions(include_header=False)
+                        )
                         copy.write(block.getvalue())
             monitor = workload.monitor() | {"source": {"url": url, "table": "log"}}
             yield f"{rows:,} rows", [None, _baseline(), monitor]

@@ -19,14 +19,13 @@ from monitoring.periods import Span
 from monitoring.sources.log import label_parts, read_log
 from monitoring.sources.parts import Part, list_parts, sha256
 from monitoring.sources.reader import column_names
-from monitoring.sources.request import CHUNK_ROWS, MALFORMED, Want
+from monitoring.sources.request import MALFORMED, Want
 from monitoring.summary.distributions import Scales
 from monitoring.summary.hashing import Hashes, hash_rows
 from monitoring.summary.profile import Profile
 from monitoring.summary.summary import Summariser, Summary
 
 _RAW = "raw:"
-_NARROW = 64
 
 
 @dataclass
@@ -85,8 +84,6 @@ class Job:
         if self.suite:
             named = self.suite.columns or (column_names(parts[-1]) if parts else [])
             self.wants |= {_RAW + name: Want(name, "raw") for name in named}
-        # Each chunk costs one search of the whole baseline, so a narrow log takes larger ones.
-        self.chunk_rows = CHUNK_ROWS * (2 if profile and len(self.wants) <= _NARROW else 1)
         self._hashes: dict[str, str | None] = {}
 
     def hash_rows(self, table: pa.Table) -> Hashes:
@@ -112,9 +109,7 @@ class Job:
         unhashed = any(part.location is None for part in parts)
 
         def counted() -> Iterator[pa.Table]:
-            for chunk in read_log(
-                self.monitor, self.wants, parts=parts, span=span, chunk_rows=self.chunk_rows
-            ):
+            for chunk in read_log(self.monitor, self.wants, parts=parts, span=span):
                 contents.count(names, chunk, self.hash_rows(chunk) if unhashed else None)
                 yield chunk
                 del chunk

@@ -79,7 +79,7 @@ class Sweep:
                     self._partitions.add(batch, rows.drop_columns([_PLACED, "part"]))
 
     def gathered(self, batch: str) -> Gathered:
-        return self.job.gather(self._partitions.read(batch, self.job.chunk_rows), batch)
+        return self.job.gather(self._partitions.read(batch), batch)
 
     def reading(self, batch: str, unreadable: Sequence[str] = ()) -> Reading:
         gathered = Gathered() if unreadable else self.gathered(batch)
