@@ -31,7 +31,7 @@ def page(workspace: Workspace, path: str) -> dg.UrlMetadataValue:
 def of_summary(report: Report) -> Metadata:
     groups = [(wording.group_name(g["group"]), g["n"], g.get("favorable")) for g in report.groups]
     return {
-        "verdict": wording.verdict(report.status, report.evidence),
+        "verdict": wording.report_verdict(report),
         "why": wording.headline(report),
         "rows": report.rows,
         "revision": report.revision,

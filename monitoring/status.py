@@ -84,7 +84,7 @@ def _standing(db: sa.Connection, monitor: str, scan: intake.LastScan | None) -> 
 
 
 def _batch(revision: batches.Revision | None) -> dict[str, Any]:
-    keys = ("batch", "revision", "status", "evidence", "rows")
+    keys = ("batch", "revision", "status", "evidence", "rows", "matured")
     return {key: revision and getattr(revision, key) for key in keys}
 
 

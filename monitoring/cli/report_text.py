@@ -28,9 +28,7 @@ def styled(words: str) -> Text:
 def print_report(report: Report, form: Format, everything: bool = False) -> None:
     if form is Format.JSON:
         return print_json(report.to_dict())
-    verdict = wording.verdict(report.status, report.evidence)
-    if report.status == "fail" and all(f.provisional for f in wording.failures(report)):
-        verdict = "past threshold, provisional"
+    verdict = wording.report_verdict(report)
     batch = f", {report.batch} (revision {report.revision})" if report.batch else ""
     say(f"{verdict.upper()}: {report.monitor}{batch}", _STYLES.get(verdict, "bold yellow"))
     say(wording.headline(report))

@@ -63,7 +63,9 @@ def print_status(monitors: list[dict[str, Any]]) -> None:
 
 
 def _verdict(entry: dict[str, Any]) -> Text:
-    return styled(verdict(entry["status"], entry["evidence"]) if entry["status"] else "not run")
+    words = verdict(entry["status"], entry["evidence"]) if entry["status"] else "not run"
+    early = entry["status"] == "fail" and words != "breach" and not entry["matured"]
+    return styled(words + " or provisional" * early)
 
 
 def _worries(entry: dict[str, Any]) -> list[str]:

@@ -5,6 +5,9 @@ from monitoring.findings.finding import Finding, Group
 from monitoring.findings.rates import RATES, RATIOS
 from monitoring.findings.report import Report
 
+UNSURE = "below threshold, may be chance"
+PROVISIONAL = "past threshold, provisional"
+
 _HEADLINE_ORDER = ("fairness", "oversight", "conformance", "drift")
 _RATIO_EVENTS = {
     "impact_ratio": "got a favorable decision",
@@ -34,8 +37,16 @@ def interval(finding: Finding) -> str:
 def verdict(status: str, evidence: str) -> str:
     """Small groups fail rulings by chance almost daily, so only confirmed evidence is a breach."""
     if status == "fail":
-        return "breach" if evidence == "confirmed" else "below threshold, may be chance"
+        return "breach" if evidence == "confirmed" else UNSURE
     return status
+
+
+def report_verdict(report: Report) -> str:
+    """`verdict`, which with the findings at hand can tell an early figure from an unsure one."""
+    failed = failures(report)
+    if report.evidence != "confirmed" and failed and all(f.provisional for f in failed):
+        return PROVISIONAL
+    return verdict(report.status, report.evidence)
 
 
 def ruling(finding: Finding) -> str:

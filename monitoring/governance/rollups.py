@@ -116,7 +116,7 @@ def _summarise(
         figures = f"Figures past their threshold: {len(failed):,}, of which {breaches:,} confirmed."
     partial = report.status == "pass" and bool(coverage["unmonitored"])
     return {
-        "verdict": wording.verdict(report.status, report.evidence) + ", where monitored" * partial,
+        "verdict": wording.report_verdict(report) + ", where monitored" * partial,
         "summary": f"{covered}, with {report.rows:,} decisions. {report.reason or figures}",
         "start": span.start.isoformat(),
         "end": span.end.isoformat(),

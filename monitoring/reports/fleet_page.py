@@ -70,9 +70,8 @@ def _verdict(verdicts: dict[str, Verdict]) -> Verdict:
         return Verdict("good", "every monitor passes", text)
     if worst.tone == "info":
         text = "Each monitor has recent data and no unresolved incident."
-        return Verdict(
-            "info", worst.title, f"{text} Some figures are past a threshold, which may be chance."
-        )
+        doubt = "Some figures are past a threshold, but none is confirmed."
+        return Verdict("info", worst.title, f"{text} {doubt}")
     alike = sum(verdict.tone == worst.tone for verdict in verdicts.values())
     wants = {"bad": "attention", "warn": "a look"}.get(worst.tone)
     state = f"need{'s' * (alike == 1)} {wants}" if wants else "cannot be ruled on"

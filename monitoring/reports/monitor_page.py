@@ -70,7 +70,7 @@ def _add_history(view: View, page: Page, standing: Standing, newest: Period) -> 
     page.subtitle += f" Batches {stretch.title}."
     page.nav = [*page.nav, ("Newest batch", view.address(links.batch(name, revision.batch)))]
     page.tiles = [
-        ("Newest batch", revision.batch, wording.verdict(revision.status, revision.evidence)),
+        ("Newest batch", revision.batch, wording.report_verdict(newest.report)),
         *lowest_ratio_tile(newest),
         (
             "Decisions",

@@ -147,10 +147,9 @@ def _page(view: View, period: Period, revisions: Sequence[Revision], verdict: Ve
 
 
 def _verdict(period: Period) -> Verdict:
-    status, shown = period.report.status, period.report.evidence
-    return Verdict(
-        rulings.status_tone(status, shown), wording.verdict(status, shown), headline(period)
-    )
+    report = period.report
+    tone = rulings.status_tone(report.status, report.evidence)
+    return Verdict(tone, wording.report_verdict(report), headline(period))
 
 
 def _range_verdict(period: Period, stretch: Stretch) -> Verdict:
@@ -178,7 +177,7 @@ def _breaches_tile(period: Period) -> list[tuple[str, str, str]]:
     ruled = [f for f in period.report.findings if f.ruling in ("pass", "warn", "fail")]
     breaches, failed = sum(f.is_breach for f in ruled), sum(f.ruling == "fail" for f in ruled)
     label = "Figures in breach" + " shown" * bool(period.hidden_failures)
-    doubtful = f"{failed - breaches:,} more may be chance"
+    doubtful = f"{failed - breaches:,} more are not confirmed"
     return [(label, f"{breaches:,} of {len(ruled):,}", doubtful)] if ruled else []
 
 

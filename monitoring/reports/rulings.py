@@ -8,7 +8,7 @@ from monitoring.pages.tables import Cell, Tone
 
 KEY = (
     "Lines are 95% intervals. ◆ is a breach, confirmed by the evidence. △ is a warning, or past "
-    "the threshold but may be chance."
+    "the threshold but provisional or within chance."
 )
 SIGNS: dict[str | None, str] = {"bad": "◆", "warn": "△"}
 

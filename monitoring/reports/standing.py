@@ -103,10 +103,11 @@ def _results(view: View, standing: Standing) -> Iterator[Verdict]:
         return
     report, screen = standing.newest.report, standing.screen
     tone = rulings.status_tone(report.status, report.evidence)
-    title = wording.verdict(report.status, report.evidence)
+    title = wording.report_verdict(report)
     text = f"Batch {report.batch}: {headline(standing.newest)}"
     if tone == "warn":  # small groups do this on most days, so it must not look like an alarm
-        tone, title, text = "info", "no confirmed breach", f"{text} That may be chance."
+        doubt = " That may be chance." * (title != wording.PROVISIONAL)
+        tone, title, text = "info", "no confirmed breach", text + doubt
     yield Verdict("unknown" if tone == "info" and report.reason else tone, title, text)
     duties = evidence.duties_of(view, view.newest[standing.name])
     if duties and duties["verdict"] == "violated":

@@ -6,21 +6,18 @@ import pytest
 from monitoring import Report, check
 from monitoring.cli.options import Format
 from monitoring.cli.report_text import print_report
-from tests.support.logs import FINAL, LABEL, finding, gate, monitor_dict, selected, ungated
+from tests.support.logs import (
+    FINAL,
+    LABEL,
+    finding,
+    gate,
+    labelled,
+    monitor_dict,
+    selected,
+    ungated,
+)
 
 PLAIN = monitor_dict()
-
-
-def labelled(**groups):
-    """Each group as (tp, fn, fp, tn)."""
-    cells = [("yes", 1), ("no", 1), ("yes", 0), ("no", 0)]
-    rows = [
-        (name, *cell)
-        for name, counts in groups.items()
-        for cell, count in zip(cells, counts, strict=True)
-        for _ in range(count)
-    ]
-    return pd.DataFrame(rows, columns=["g", "decision", "label"])
 
 
 def test_a_ratio_exactly_at_four_fifths_passes():

@@ -13,7 +13,7 @@ from monitoring.store.database import open_store
 from monitoring.store.records import add_record
 from tests.reports.lender import PLAIN, SOURCE, Lender, figures, notices, table
 from tests.support.cli import fairwatch
-from tests.support.logs import selected, write_monitor
+from tests.support.logs import LABEL, labelled, monitor_dict, selected, write_monitor
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +102,14 @@ def test_a_monitor_of_measures_alone_has_charts_and_an_incident(lender):
         (lender.page(incident_page, lender.incident("fairness").id), "Wait"),
     ):
         assert ">B</text>" in figures(page)[title].draw(title)
+
+
+def test_a_gap_in_immature_outcomes_is_provisional_on_pages_and_in_status(tmp_path):
+    lender = Lender(tmp_path)
+    lender.add(1, labelled(A=(200, 50, 50, 200), B=(50, 200, 200, 50)))
+    lender.run(monitor_dict({"label": LABEL | {"matures_after": "30d"}, "time": "at"}, **SOURCE))
+    assert lender.page(batch_page, "loans").verdict.title == "past threshold, provisional"
+    standing = lender.page(monitor_page, "loans").verdict.text
+    assert "provisional" in standing
+    assert "chance" not in standing
+    assert "provisional" in fairwatch("status", "-w", tmp_path).stdout

@@ -95,3 +95,15 @@ def write_monitor(root, monitor, name="loans"):
     (root / "monitors").mkdir(exist_ok=True)
     (root / "monitors" / f"{name}.yaml").write_text(json.dumps(monitor, indent=2))
     return root / "monitors" / f"{name}.yaml"
+
+
+def labelled(**groups):
+    """Each group as (tp, fn, fp, tn)."""
+    cells = [("yes", 1), ("no", 1), ("yes", 0), ("no", 0)]
+    rows = [
+        (name, *cell)
+        for name, counts in groups.items()
+        for cell, count in zip(cells, counts, strict=True)
+        for _ in range(count)
+    ]
+    return pd.DataFrame(rows, columns=["g", "decision", "label"])

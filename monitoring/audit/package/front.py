@@ -37,7 +37,7 @@ def _points(period: Period, sections: list[Section], verified: Json) -> list[str
 
 def document(period: Period, sections: list[Section], verified: Json) -> Document:
     report, points = period.report, _points(period, sections, verified)
-    verdict = wording.verdict(report.status, report.evidence) if report else "no results"
+    verdict = wording.report_verdict(report) if report else "no results"
     tones: dict[str, Tone] = {"breach": "bad", "pass": "good"}
     tone = tones.get(verdict, "warn" if report and report.status == "fail" else "unknown")
     gaps = period.coverage["unmonitored"] or any(section.missing for section in sections)

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitoring.conformance import wording as duty_words
+from monitoring.findings import wording
 from monitoring.pages.tables import Cell, Table, Tone
 from monitoring.reports.document import Block, Notice, Section, section
 from monitoring.reports.suppression import Screen
@@ -25,7 +26,7 @@ _KINDS = {
 }
 _TONES: dict[Tone, tuple[str, ...]] = {
     "bad": ("fail", "breach", "violated", "rejected", "overdue", "high", "critical"),
-    "warn": ("conditional", "significant", "below threshold, may be chance"),
+    "warn": ("conditional", "significant", wording.UNSURE, wording.PROVISIONAL),
     "good": ("pass", "satisfied", "approved", "current", "low"),
     "unknown": ("inconclusive", "untested"),
 }
