@@ -68,12 +68,13 @@ class Cells:
     ) -> None:
         """Adds finite values up in SUM_UNITS, thirty bits at a time, under the name of each bin."""
         slots, size = self.of_row[rows] * len(names) + bins, self.size * len(names)
-        _, bits = np.frexp(np.abs(values).max(initial=0))
+        _, bits = np.frexp(max(values.max(initial=0), -values.min(initial=0)))
+        left, whole = values.copy(), np.empty_like(values)
         for limb in range((int(bits) - 1) // _LIMB_BITS, -_FRACTION_LIMBS - 1, -1):
             unit = 2.0 ** (limb * _LIMB_BITS)
-            whole = np.trunc(values / unit)
-            values = values - whole * unit
+            np.trunc(np.multiply(left, 1 / unit, out=whole), out=whole)
             sums = np.bincount(slots, whole, size).astype(np.int64).reshape(-1, len(names))
+            left -= np.multiply(whole, unit, out=whole)
             for name, amounts in zip(names, sums.T, strict=True):
                 self.put(name, amounts, (limb + _FRACTION_LIMBS) * _LIMB_BITS)
 

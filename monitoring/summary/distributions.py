@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitoring.summary import encode
-from monitoring.summary.counts import POOLED, Counts, Series
+from monitoring.summary.counts import POOLED, Counts, Series, Tally
 from monitoring.summary.outcomes import MAX_NAMED
 from monitoring.summary.ranks import Ladder, Ranks, Values
 from monitoring.summary.rows import Rows, note
@@ -53,6 +54,11 @@ def _finite(ordered: Values) -> Values:
     return ordered[start:end]
 
 
+def binned(ordered: Values, edges: list[float]) -> Tally:
+    cuts = [0, *ordered.searchsorted(edges, side="right").tolist(), len(ordered)]
+    return Counter({str(i): b - a for i, (a, b) in enumerate(pairwise(cuts)) if b > a})
+
+
 def count_numeric(
     alias: str, rows: Rows, grouping: Grouping, scales: Scales, ranks: dict[Series, Ranks]
 ) -> Counts:
@@ -64,13 +70,10 @@ def count_numeric(
     note(counts, alias, values=len(values), missing=column.null_count, text=text, infinite=infinite)
     if alias not in scales.edges:
         return counts
-    edges = np.array([*scales.edges[alias], np.inf])
     for series, ordered in grouping.sorted_slices(alias, values):
         if not len(ordered):
             continue
-        ends = ordered.searchsorted(edges, side="right").tolist()
-        sizes = (end - start for start, end in zip([0, *ends], ends, strict=False))
-        counts.histograms[series] = Counter({str(i): size for i, size in enumerate(sizes) if size})
+        counts.histograms[series] = binned(ordered, scales.edges[alias])
         if ladder := scales.ladders.get(series):
             ranks.setdefault(series, Ranks(len(ladder.steps))).count(ladder, ordered)
     return counts

@@ -17,7 +17,7 @@ import pyarrow as pa
 from monitoring.config.monitor import Monitor
 from monitoring.summary import encode, roles
 from monitoring.summary.counts import POOLED, Counts, Series
-from monitoring.summary.distributions import Grouping, Scales
+from monitoring.summary.distributions import Grouping, Scales, binned
 from monitoring.summary.limits import check_levels
 from monitoring.summary.outcomes import MAX_NAMED
 from monitoring.summary.ranks import Ladder, Values
@@ -83,21 +83,24 @@ def build_profile(monitor: Monitor, chunks: Iterable[pa.Table], now: datetime) -
     table = pa.concat_tables(chunks, promote_options="permissive").combine_chunks()
     rows = screen(monitor, table, Counts(), {}, lenient=True)
     check_levels(monitor, rows.levels)
-    grouping, scales, ladders = Grouping(rows), Scales(), {}
+    grouping, scales, histograms = Grouping(rows), Scales(), {}
     for alias in filter(rows.__contains__, roles.numeric_aliases(monitor)):
         for series, ordered in grouping.sorted_slices(alias, encode.numbers(rows.table[alias])):
             if len(ordered):
-                ladders[series] = Ladder.of(ordered)
+                scales.ladders[series] = Ladder.of(ordered)
                 if series.attribute is None:
                     scales.edges[alias] = decile_edges(ordered)
+                histograms[series] = binned(ordered, scales.edges[alias])
     for alias in filter(rows.__contains__, roles.categorical_aliases(monitor)):
         coded = encode.category_codes(rows.table[alias])
         sizes = {key: seen.total() for key, seen in zip(coded.keys, coded.spellings, strict=True)}
         if ranked := sorted(sizes, key=lambda key: (-sizes[key], key)):
             scales.categories[alias] = ranked[:MAX_NAMED] + [POOLED] * (len(ranked) > MAX_NAMED)
-    summariser = Summariser(monitor, now, scales, allow_absent=True, lenient=True)
+    # Given no edges, it does not sort the numbers a second time.
+    categories = Scales(categories=scales.categories)
+    summariser = Summariser(monitor, now, categories, allow_absent=True, lenient=True)
     counts = summariser.finish(summariser.summarise([table]))
-    scales.ladders = ladders
+    counts.histograms = histograms | counts.histograms
     return Profile(counts, scales)
 
 

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from monitoring.summary.search import count_under
+
 Values = NDArray[np.float64]
 
 
@@ -41,12 +43,12 @@ class Ranks:
     def count(self, ladder: Ladder, ordered: Values) -> None:
         """Searches whichever side is smaller in the other. `ordered` is sorted and finite."""
         if len(ordered) < self.steps:
-            position = ladder.steps.searchsorted(ordered)
+            position = count_under(ladder.steps, ordered)
             on_step = ladder.steps.take(position, mode="clip") == ordered
             self._add(len(ordered), [(2 * position + on_step).astype(np.int32)], None)
             return
         under = np.empty((2, self.steps), dtype=np.uint32)
-        under[:] = position = ordered.searchsorted(ladder.steps)
+        under[:] = position = count_under(ordered, ladder.steps)
         tied = np.flatnonzero(ordered.take(position, mode="clip") == ladder.steps)
         under[1, tied] = ordered.searchsorted(ladder.steps[tied], side="right")
         self._add(len(ordered), [], under)
