@@ -18,36 +18,39 @@ OWN = {
     "The same, with KS written in NumPy": "script:run_tuned",
 }
 PEERS = {
-    "Evidently and Fairlearn": (
-        "evidently_and_fairlearn",
-        ["evidently==0.7.23", "fairlearn==0.12.0", "pandas<3", "pyarrow"],
-    ),
-    "NannyML (drift only)": ("nannyml", ["nannyml==0.13.1", "statsmodels", "pyarrow"]),
+    "Evidently and Fairlearn": ("evidently_and_fairlearn", "evidently"),
+    "The same, with PSI and Jensen-Shannon too": ("evidently_all_drift", "evidently"),
+    "NannyML, drift only": ("nannyml", "nannyml"),
+    "The same, with KS estimated from bins": ("nannyml_binned", "nannyml"),
+}
+REQUIREMENTS = {
+    "evidently": ["evidently==0.7.23", "fairlearn==0.12.0", "pandas<3", "pyarrow"],
+    "nannyml": ["nannyml==0.13.1", "statsmodels", "pyarrow"],
 }
 
 
-def environment(name: str, requirements: list[str]) -> Path:
+def environment(name: str) -> Path:
     folder, uv = workload.WORK / name, [sys.executable, "-m", "uv", "--quiet"]
     if not folder.exists():
         subprocess.run([*uv, "venv", "--python", sys.executable, folder], check=True)
     python = folder / "bin" / "python"
-    subprocess.run([*uv, "pip", "install", "--python", python, *requirements], check=True)
+    subprocess.run([*uv, "pip", "install", "--python", python, *REQUIREMENTS[name]], check=True)
     return python
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--no-peers", action="store_true", help="leave out the two slow ones")
+    parser.add_argument("--no-peers", action="store_true", help="leave out the other products")
     options = parser.parse_args()
     files = [workload.parquet(options.rows, 1), workload.parquet(100_000, 0)]
     small = [workload.parquet(5_000, 1), workload.parquet(5_000, 0)]
     results = {name: measure(function, small, files, 3) for name, function in OWN.items()}
     problems = []
-    for name, (function, requirements) in {} if options.no_peers else PEERS.items():
-        print(f"Running {name}, which takes minutes", file=sys.stderr)
+    for name, (function, packages) in {} if options.no_peers else PEERS.items():
+        print(f"Running {name}", file=sys.stderr)
         try:
-            python = environment(function, requirements)
+            python = environment(packages)
             results[name] = measure(f"peers:{function}", small, files, 1, python)
         except subprocess.CalledProcessError:
             problems.append(f"{name} could not be installed or run; its error is above.")

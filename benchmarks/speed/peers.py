@@ -1,6 +1,6 @@
 """Evidently with Fairlearn, and NannyML. Each runs in its own environment.
 
-Both are asked only for KS and chi-squared, overall and per group, which is less than the rest do.
+Both are asked for KS and chi-squared, overall and per group, which is less than the rest do.
 Evidently returns p-values, by other definitions, so only Fairlearn's figures are compared there.
 """
 
@@ -25,7 +25,13 @@ def _scopes(
             yield group, rows, earlier.get_group(group)
 
 
-def evidently_and_fairlearn(data: str, baseline: str) -> dict[str, float]:
+def evidently_all_drift(data: str, baseline: str) -> dict[str, float]:
+    return evidently_and_fairlearn(data, baseline, ("psi", "jensenshannon"))
+
+
+def evidently_and_fairlearn(
+    data: str, baseline: str, more: tuple[str, ...] = ()
+) -> dict[str, float]:
     from evidently import DataDefinition, Dataset, Report
     from evidently.metrics import ValueDrift
     from fairlearn import metrics
@@ -36,6 +42,7 @@ def evidently_and_fairlearn(data: str, baseline: str) -> dict[str, float]:
     for _, *sides in _scopes(log, pd.read_parquet(baseline)):
         tests = [ValueDrift(column=name, method="ks") for name in NUMERIC]
         tests += [ValueDrift(column=name, method="chisquare") for name in CATEGORICAL]
+        tests += [ValueDrift(column=name, method=m) for name in NUMERIC + CATEGORICAL for m in more]
         Report(tests).run(*(Dataset.from_pandas(side, definition) for side in sides))
     rates = {
         "selection_rate": metrics.selection_rate,
@@ -53,7 +60,13 @@ def evidently_and_fairlearn(data: str, baseline: str) -> dict[str, float]:
     return figures
 
 
-def nannyml(data: str, baseline: str) -> dict[str, float]:
+def nannyml_binned(data: str, baseline: str) -> dict[str, float]:
+    """Left alone, it estimates KS from bins once the baseline has 10,000 rows."""
+    figures = nannyml(data, baseline, "auto")
+    return {key: value for key, value in figures.items() if not key.startswith("ks/")}
+
+
+def nannyml(data: str, baseline: str, ks: str = "exact") -> dict[str, float]:
     import nannyml
 
     warnings.simplefilter("ignore")
@@ -66,8 +79,8 @@ def nannyml(data: str, baseline: str) -> dict[str, float]:
             continuous_methods=["kolmogorov_smirnov"],
             categorical_methods=["chi2"],
             chunk_number=1,
-            # Left alone, it estimates KS from bins once the baseline has 10,000 rows.
-            computation_params={"kolmogorov_smirnov": {"calculation_method": "exact"}},
+            # It wants the method's key to be there, but reads the setting from the top level.
+            computation_params={"kolmogorov_smirnov": {}, "calculation_method": ks},
         ).fit(then)
         [(_, row)] = calculator.calculate(now).filter(period="analysis").to_df().iterrows()
         figures |= {
