@@ -1,16 +1,17 @@
 """The same job on Dask: workers count files or row groups, and their results merge in a tree."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from monitoring.config.secrets import safe_url
 from monitoring.errors import InputError, UnreadableFile, missing_extra
 from monitoring.intake.job import Gathered, Job
-from monitoring.intake.progress import Progress, silent
+from monitoring.intake.progress import Progress
 from monitoring.intake.sweep import Found, Piece, Sweep
 from monitoring.periods import Span
 from monitoring.sources.parts import Part, split
@@ -21,33 +22,36 @@ _FAN_IN = 4
 _WAIT_SECONDS = 30
 
 
-@dataclass
-class _Result:
-    found: Found = field(default_factory=Found)
-    gathered: dict[str, Gathered] = field(default_factory=dict)
+class _Swept(NamedTuple):
+    found: Found
+    gathered: dict[str, Gathered]
 
 
-def _merge(*results: _Result) -> _Result:
+def _merge(*parts: Gathered) -> Gathered:
     # Into a new value, because Dask may need an input again after losing a worker.
-    total = _Result()
-    for result in results:
-        total.found.add(result.found)
-        for batch, gathered in result.gathered.items():
-            total.gathered.setdefault(batch, Gathered()).add(gathered)
+    total = Gathered()
+    for part in parts:
+        total.add(part)
     return total
 
 
-def _whole(job: Job, piece: Piece) -> _Result:
-    return _Result(gathered={"": job.gather_parts([piece.part], piece.span)})
+def _whole(job: Job, piece: Piece) -> Gathered:
+    return job.gather_parts([piece.part], piece.span)
 
 
-def _batched(job: Job, piece: Piece, only: Collection[str] | None) -> _Result:
+def _batched(job: Job, piece: Piece, only: Collection[str] | None) -> _Swept:
     with spill_folder() as spill:
         sweep = Sweep(job, spill)
         sweep.read([piece], only)
-        return _Result(
-            sweep.found, {batch: sweep.gathered(batch) for batch in sweep.found.contents}
-        )
+        return _Swept(sweep.found, {batch: sweep.gathered(batch) for batch in sweep.found.contents})
+
+
+def _found_in(swept: _Swept) -> Found:
+    return swept.found
+
+
+def _batch_in(swept: _Swept, batch: str) -> Gathered:
+    return swept.gathered[batch]
 
 
 @contextmanager
@@ -80,40 +84,54 @@ def _split(part: Part) -> list[Part]:
         return [part]
 
 
-def _run(
-    scheduler: str, task: Callable[..., _Result], job: Job, pieces: Sequence[Piece], *more: Any
-) -> _Result:
-    with _client(scheduler) as client:
-        [shared] = client.scatter([job], broadcast=True, hash=False)
-        level = [
-            client.submit(task, shared, Piece(part, piece.span), *more, pure=False)
-            for piece in pieces
-            for part in _split(piece.part)
-        ]
-        while len(level) > 1:
-            groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
-            level = [client.submit(_merge, *group, pure=False) for group in groups]
-            del groups
-        result: _Result = level[0].result()
-    return result
+def _submit(
+    client: Any, task: Callable[..., Any], job: Job, pieces: Sequence[Piece], *more: Any
+) -> list[Any]:
+    [shared] = client.scatter([job], broadcast=True, hash=False)
+    return [
+        client.submit(task, shared, Piece(part, piece.span), *more, pure=False)
+        for piece in pieces
+        for part in _split(piece.part)
+    ]
+
+
+def _merged(client: Any, level: list[Any]) -> Gathered:
+    while len(level) > 1:
+        groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
+        level = [client.submit(_merge, *group, pure=False) for group in groups]
+        del groups
+    return level[0].result() if level else Gathered()
 
 
 def gather_on_cluster(scheduler: str, job: Job, parts: Sequence[Part], span: Span) -> Gathered:
-    return _run(scheduler, _whole, job, [Piece(part, span) for part in parts]).gathered[""]
+    with _client(scheduler) as client:
+        return _merged(client, _submit(client, _whole, job, [Piece(part, span) for part in parts]))
 
 
 class ClusterSweep(Sweep):
-    def __init__(self, scheduler: str, job: Job, spill: Path, progress: Progress = silent) -> None:
+    """Summaries stay on the workers, and come back one batch at a time."""
+
+    def __init__(
+        self, scheduler: str, job: Job, spill: Path, progress: Progress, closing: ExitStack
+    ) -> None:
         super().__init__(job, spill, progress)
-        self._scheduler, self._result = scheduler, _Result()
+        # A run that finds nothing to read needs no cluster.
+        self._connect = cache(lambda: closing.enter_context(_client(scheduler)))
+        self._holders: dict[str, list[Any]] = defaultdict(list)
 
     def read(self, pieces: Sequence[Piece], only: Collection[str] | None = None) -> None:
-        if pieces:
-            self.progress("Counting on the cluster", 0, None)
-            self._result = _merge(
-                self._result, _run(self._scheduler, _batched, self.job, pieces, only)
-            )
-            self.found = self._result.found
+        if not pieces:
+            return
+        self.progress("Counting on the cluster", 0, None)
+        client = self._connect()
+        tasks = _submit(client, _batched, self.job, pieces, only)
+        for task, found in zip(tasks, client.gather(client.map(_found_in, tasks)), strict=True):
+            self.found.add(found)
+            for batch in found.contents:
+                self._holders[batch].append(task)
 
     def gathered(self, batch: str) -> Gathered:
-        return self._result.gathered.pop(batch, Gathered())
+        if batch not in self._holders:
+            return Gathered()
+        client = self._connect()
+        return _merged(client, client.map(_batch_in, self._holders.pop(batch), batch=batch))

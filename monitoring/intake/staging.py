@@ -1,7 +1,7 @@
 """Runs a scan and puts its readings in the store's queue, all in one transaction."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -39,9 +39,9 @@ from monitoring.store.settings import record_config
 def open_sweep(
     job: Job, scheduler: str | None, parent: Path | None = None, progress: Progress = silent
 ) -> Iterator[Sweep]:
-    with spill_folder(parent) as spill:
+    with spill_folder(parent) as spill, ExitStack() as closing:
         yield (
-            ClusterSweep(scheduler, job, spill, progress)
+            ClusterSweep(scheduler, job, spill, progress, closing)
             if scheduler
             else Sweep(job, spill, progress)
         )

@@ -72,6 +72,19 @@ def test_a_run_stores_the_same_batches(tmp_path, scheduler, small_tasks):
     assert [here.report(day) for day in DAYS] == [there.report(day) for day in DAYS]
 
 
+def test_a_run_fetches_one_batch_at_a_time(tmp_path, scheduler, small_tasks, monkeypatch):
+    fetched, merged = [], cluster._merged
+
+    def noting(client, level):
+        gathered = merged(client, level)
+        fetched.append(gathered.summary.counts.rows["read"])
+        return gathered
+
+    monkeypatch.setattr(cluster, "_merged", noting)
+    fairwatch("run", "-w", workspace(tmp_path / "w").root, "--scheduler", scheduler)
+    assert sorted(fetched) == [3000, 3700]
+
+
 def test_a_scheduler_that_is_not_there_is_a_clear_error(tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "_WAIT_SECONDS", 1)
     root, address = workspace(tmp_path / "w").root, f"tcp://127.0.0.1:{free_port()}"
