@@ -100,7 +100,8 @@ def _merged(client: Any, level: list[Any]) -> Gathered:
         groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
         level = [client.submit(_merge, *group, pure=False) for group in groups]
         del groups
-    return level[0].result() if level else Gathered()
+    result: Gathered = level[0].result()
+    return result
 
 
 def gather_on_cluster(scheduler: str, job: Job, parts: Sequence[Part], span: Span) -> Gathered:

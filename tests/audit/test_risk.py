@@ -7,7 +7,7 @@ from monitoring.store.database import open_store
 from monitoring.store.records import latest_record
 from tests.audit.history import DAYS, day_file, edit_rows
 from tests.support.cli import fairwatch, fairwatch_json
-from tests.support.logs import LABEL, NOW, monitor_dict, write_monitor
+from tests.support.logs import LABEL, NOW, labelled, monitor_dict, write_monitor
 
 
 def risks(result):
@@ -16,15 +16,7 @@ def risks(result):
 
 def test_the_worked_example_with_its_measured_parts_taken_from_rows(tmp_path):
     # Selected 500 and 410 of 1,000; TPR 0.80 and 0.65; FPR 0.30 and 0.18 (within rounding).
-    cells = {"A": (320, 180, 80, 420), "B": (318, 92, 171, 419)}
-    outcomes = [("yes", 1), ("yes", 0), ("no", 1), ("no", 0)]
-    rows = [
-        (g, *o)
-        for g, ns in cells.items()
-        for o, n in zip(outcomes, ns, strict=True)
-        for _ in range(n)
-    ]
-    pd.DataFrame(rows, columns=["g", "decision", "label"]).to_csv(data := tmp_path / "log.csv")
+    labelled(A=(320, 80, 180, 420), B=(318, 171, 92, 419)).to_csv(data := tmp_path / "log.csv")
     declared = {"label_bias": 20, "proxy_dependence": 30, "oversight": 70, "documentation": 65}
     declared |= {"mitigation": 60, "monitoring": 55, "regulatory_sensitivity": 4}
     declared |= {"impact_severity": 5, "selection_parity": 0.1}
