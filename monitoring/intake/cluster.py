@@ -1,8 +1,12 @@
 """The same job on Dask: workers count files or row groups, and their results merge in a tree."""
 
+import asyncio
+import logging
+import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -27,12 +31,20 @@ class _Swept(NamedTuple):
     gathered: dict[str, Gathered]
 
 
+class _NoWorkersError(Exception):
+    pass
+
+
 def _merge(*parts: Gathered) -> Gathered:
     # Into a new value, because Dask may need an input again after losing a worker.
     total = Gathered()
     for part in parts:
         total.add(part)
     return total
+
+
+def _shared(job: Job) -> Job:
+    return job
 
 
 def _whole(job: Job, piece: Piece) -> Gathered:
@@ -54,12 +66,19 @@ def _batch_in(swept: _Swept, batch: str) -> Gathered:
     return swept.gathered[batch]
 
 
+def _not_about_closing(record: logging.LogRecord) -> bool:
+    """Closing a client that is trying to reconnect makes Dask log a traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
 @contextmanager
 def _client(scheduler: str) -> Iterator[Any]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
     except ImportError:
         raise missing_extra("dask", "A scheduler") from None
+    logging.getLogger("distributed.client").addFilter(_not_about_closing)
     address, fix = safe_url(scheduler), "Start it with its workers, or leave the scheduler out."
     try:
         client = Client(scheduler, timeout=_WAIT_SECONDS, set_as_default=False)
@@ -72,9 +91,37 @@ def _client(scheduler: str) -> Iterator[Any]:
             raise InputError("the Dask scheduler has no workers", address, fix=fix) from None
         try:
             yield client
-        except (KilledWorker, CancelledError):
+        except (KilledWorker, _NoWorkersError):
             fix = "Give the workers more memory, and the same release of Fairwatch."
             raise InputError("the cluster lost its workers", address, fix=fix) from None
+        except (CancelledError, ClosedClientError):
+            fix = "Read the scheduler's log, start it again if it stopped, and run this again."
+            raise InputError("the Dask scheduler dropped the work", address, fix=fix) from None
+
+
+def _threads(client: Any) -> list[str]:
+    """A worker's address for each of its threads, with the workers taking turns."""
+    try:
+        counts = client.nthreads()
+    except OSError:
+        raise CancelledError from None
+    turns = range(max(counts.values(), default=0))
+    return [worker for turn in turns for worker, count in counts.items() if turn < count]
+
+
+def _results(client: Any, tasks: list[Any]) -> list[Any]:
+    """Dask waits for new workers for ever, so a thread fetches while this one keeps watch."""
+    fetcher = ThreadPoolExecutor(1)
+    fetching = fetcher.submit(client.gather, tasks)
+    fetcher.shutdown(wait=False)  # closing the client ends the thread
+    last_seen = time.monotonic()
+    while wait([fetching], timeout=1).not_done:
+        if _threads(client):
+            last_seen = time.monotonic()
+        elif time.monotonic() - last_seen > _WAIT_SECONDS:
+            raise _NoWorkersError
+    results: list[Any] = fetching.result()
+    return results
 
 
 def _split(part: Part) -> list[Part]:
@@ -87,9 +134,14 @@ def _split(part: Part) -> list[Part]:
 def _submit(
     client: Any, task: Callable[..., Any], job: Job, pieces: Sequence[Piece], *more: Any
 ) -> list[Any]:
-    [shared] = client.scatter([job], broadcast=True, hash=False)
+    with warnings.catch_warnings():
+        # A task, however large the baseline: scattered data dies with the workers that hold it.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(_shared, job, pure=False)
+    # Dask spreads tasks only beyond two per thread. Before that, all would go where the job is.
+    places = ({"workers": worker, "allow_other_workers": True} for worker in _threads(client) * 2)
     return [
-        client.submit(task, shared, Piece(part, piece.span), *more, pure=False)
+        client.submit(task, shared, Piece(part, piece.span), *more, pure=False, **next(places, {}))
         for piece in pieces
         for part in _split(piece.part)
     ]
@@ -100,7 +152,7 @@ def _merged(client: Any, level: list[Any]) -> Gathered:
         groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
         level = [client.submit(_merge, *group, pure=False) for group in groups]
         del groups
-    result: Gathered = level[0].result()
+    result: Gathered = _results(client, level)[0]
     return result
 
 
@@ -126,7 +178,7 @@ class ClusterSweep(Sweep):
         self.progress("Counting on the cluster", 0, None)
         client = self._connect()
         tasks = _submit(client, _batched, self.job, pieces, only)
-        for task, found in zip(tasks, client.gather(client.map(_found_in, tasks)), strict=True):
+        for task, found in zip(tasks, _results(client, client.map(_found_in, tasks)), strict=True):
             self.found.add(found)
             for batch in found.contents:
                 self._holders[batch].append(task)

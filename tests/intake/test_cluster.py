@@ -2,10 +2,15 @@
 
 import os
 import signal
+import subprocess
+import sys
+from collections import Counter
+from contextlib import suppress
 
+import dask
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin
+from distributed import Client, LocalCluster, WorkerPlugin, get_task_stream
 
 from monitoring.intake import cluster
 from tests.support.cli import fairwatch, fairwatch_json
@@ -17,11 +22,15 @@ pytestmark = pytest.mark.slow
 DAYS = ["2026-03-02", "2026-03-03"]
 
 
+def cluster_of(workers):
+    return LocalCluster(
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+
+
 @pytest.fixture(scope="module")
 def scheduler():
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as local:
+    with cluster_of(2) as local:
         yield local.scheduler_address
 
 
@@ -42,27 +51,77 @@ def small_tasks(monkeypatch):
     monkeypatch.setattr(cluster, "TASK_ROWS", 500)
 
 
-def test_the_same_report_as_the_local_engine_even_if_a_worker_is_killed(
-    tmp_path, scheduler, small_tasks
-):
-    root, marker = workspace(tmp_path / "w").root, tmp_path / "killed"
+def kill_a_worker_midway(scheduler, marker):
+    """The first worker to finish three tasks creates `marker` and dies."""
 
     class DiesMidway(WorkerPlugin):
         finished = 0
 
         def transition(self, key, start, finish, **_):
             self.finished += (start, finish) == ("executing", "memory")
-            if self.finished == 3 and not marker.exists():
-                marker.touch()
-                os.kill(os.getpid(), signal.SIGKILL)
+            if self.finished == 3:
+                with suppress(FileExistsError):
+                    marker.touch(exist_ok=False)  # atomic: two workers can get here at once
+                    os.kill(os.getpid(), signal.SIGKILL)
 
+    with Client(scheduler) as client:
+        client.wait_for_workers(1, timeout=60)
+        client.register_plugin(DiesMidway())
+
+
+def test_the_same_report_as_the_local_engine_even_if_a_worker_is_killed(
+    tmp_path, scheduler, small_tasks
+):
+    root, marker = workspace(tmp_path / "w").root, tmp_path / "killed"
     local = fairwatch_json("check", "-w", root, exits=None)
     assert local["rows"] == 6700
     assert fairwatch_json("check", "-w", root, "--scheduler", scheduler, exits=None) == local
-    with Client(scheduler) as client:
-        client.register_plugin(DiesMidway())
-        assert fairwatch_json("check", "-w", root, "--scheduler", scheduler, exits=None) == local
+    kill_a_worker_midway(scheduler, marker)
+    assert fairwatch_json("check", "-w", root, "--scheduler", scheduler, exits=None) == local
     assert marker.exists()
+
+
+def test_a_run_outlives_every_worker_that_it_began_with(tmp_path, small_tasks):
+    here, there = workspace(tmp_path / "here"), workspace(tmp_path / "there")
+    marker = tmp_path / "killed"
+    with cluster_of(1) as replacing:
+        kill_a_worker_midway(replacing.scheduler_address, marker)
+        fairwatch("run", "-w", there.root, "--scheduler", replacing.scheduler_address)
+    assert marker.exists()
+    here.run()
+    assert [here.report(day) for day in DAYS] == [there.report(day) for day in DAYS]
+
+
+def test_workers_that_never_come_back_are_a_clear_error(tmp_path, small_tasks, monkeypatch):
+    monkeypatch.setattr(cluster, "_WAIT_SECONDS", 5)
+    root, marker = workspace(tmp_path / "w").root, tmp_path / "killed"
+    once = ["--no-nanny", "--no-dashboard", "--nthreads", "1", "--host", "127.0.0.1"]
+    once += ["--dashboard-address", "127.0.0.1:0"]
+    with cluster_of(0) as empty:
+        address = empty.scheduler_address
+        worker = subprocess.Popen([sys.executable, "-m", "dask", "worker", address, *once])
+        try:
+            kill_a_worker_midway(address, marker)
+            failed = fairwatch("check", "-w", root, "--scheduler", address, exits=2)
+        finally:
+            worker.kill()
+            worker.wait()
+    assert marker.exists()
+    assert "the cluster lost its workers" in failed.stderr
+
+
+def test_a_few_files_are_spread_over_the_workers(tmp_path):
+    root = workspace(tmp_path / "w").root
+    # Without stealing, a task stays where it was put, however fast or slow the machine is.
+    with (
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
+        cluster_of(2) as idle,
+        Client(idle) as client,
+        get_task_stream(client) as stream,
+    ):
+        fairwatch("check", "-w", root, "--scheduler", idle.scheduler_address)
+    readers = [task["worker"] for task in stream.data if task["key"].startswith("_whole")]
+    assert sorted(Counter(readers).values()) == [1, 2]
 
 
 def test_a_run_stores_the_same_batches(tmp_path, scheduler, small_tasks):
