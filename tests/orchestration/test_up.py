@@ -1,10 +1,9 @@
 import json
-import os
 import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -45,8 +44,12 @@ def up(workspace, port, ui_port):
 
 def working_in(folder):
     """The processes whose current folder is inside it. Empty where there is no /proc."""
-    links = Path("/proc").glob("[0-9]*/cwd")
-    return [link for link in links if os.path.exists(link) and folder in link.resolve().parents]  # noqa: PTH110
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it may end while it is being looked at
+            if folder in (process / "cwd").readlink().parents:
+                found.append(process.name)
+    return found
 
 
 @pytest.mark.slow
@@ -88,6 +91,7 @@ def test_a_dropped_file_reaches_prometheus_and_a_webhook(workspace):
                 "opened",
             ]
 
+            assert working_in(workspace) or sys.platform != "linux"
             process.send_signal(signal.SIGINT)
             assert process.wait(PATIENCE) == 0
     wait_for(lambda: not working_in(workspace), "every child to be gone")
