@@ -30,10 +30,12 @@ MONITOR = {
 }
 FAIR = {"A": (600, 1000), "B": (600, 1000)}
 UNFAIR = {"A": (600, 1000), "B": (200, 1000)}
+# Read once, so that a fixture and its tests mean the same day on either side of midnight.
+_STARTED = system_clock()
 
 
 def day(ago):
-    return (system_clock() - timedelta(days=ago)).date().isoformat()
+    return (_STARTED - timedelta(days=ago)).date().isoformat()
 
 
 def make(folder, store=None):
