@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -32,6 +31,10 @@ class _Swept(NamedTuple):
 
 
 class _NoWorkersError(Exception):
+    pass
+
+
+class _NoSchedulerError(Exception):
     pass
 
 
@@ -76,6 +79,7 @@ def _client(scheduler: str) -> Iterator[Any]:
     try:
         from distributed import Client, KilledWorker
         from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
     except ImportError:
         raise missing_extra("dask", "A scheduler") from None
     logging.getLogger("distributed.client").addFilter(_not_about_closing)
@@ -86,17 +90,26 @@ def _client(scheduler: str) -> Iterator[Any]:
         raise InputError("no Dask scheduler answers here", address, fix=fix) from None
     with client:
         try:
-            client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-        except TimeoutError:
-            raise InputError("the Dask scheduler has no workers", address, fix=fix) from None
-        try:
+            if not _await_a_worker(client):
+                raise InputError("the Dask scheduler has no workers", address, fix=fix)
             yield client
         except (KilledWorker, _NoWorkersError):
             fix = "Give the workers more memory, and the same release of Fairwatch."
             raise InputError("the cluster lost its workers", address, fix=fix) from None
-        except (CancelledError, ClosedClientError):
+        except (CancelledError, ClosedClientError, CommClosedError, _NoSchedulerError):
             fix = "Read the scheduler's log, start it again if it stopped, and run this again."
             raise InputError("the Dask scheduler dropped the work", address, fix=fix) from None
+
+
+def _await_a_worker(client: Any) -> bool:
+    """One that is paused for lack of memory does not count."""
+    try:
+        client.wait_for_workers(1, timeout=_WAIT_SECONDS)
+    except TimeoutError:
+        return False
+    except OSError:
+        raise _NoSchedulerError from None
+    return True
 
 
 def _threads(client: Any) -> list[str]:
@@ -104,7 +117,7 @@ def _threads(client: Any) -> list[str]:
     try:
         counts = client.nthreads()
     except OSError:
-        raise CancelledError from None
+        raise _NoSchedulerError from None
     turns = range(max(counts.values(), default=0))
     return [worker for turn in turns for worker, count in counts.items() if turn < count]
 
@@ -114,11 +127,8 @@ def _results(client: Any, tasks: list[Any]) -> list[Any]:
     fetcher = ThreadPoolExecutor(1)
     fetching = fetcher.submit(client.gather, tasks)
     fetcher.shutdown(wait=False)  # closing the client ends the thread
-    last_seen = time.monotonic()
     while wait([fetching], timeout=1).not_done:
-        if _threads(client):
-            last_seen = time.monotonic()
-        elif time.monotonic() - last_seen > _WAIT_SECONDS:
+        if not (_await_a_worker(client) or fetching.done()):
             raise _NoWorkersError
     results: list[Any] = fetching.result()
     return results

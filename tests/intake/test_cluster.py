@@ -5,12 +5,12 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import dask
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin, get_task_stream
+from distributed import Client, LocalCluster, Status, WorkerPlugin, get_task_stream
 
 from monitoring.intake import cluster
 from tests.support.cli import fairwatch, fairwatch_json
@@ -26,6 +26,16 @@ def cluster_of(workers):
     return LocalCluster(
         n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     )
+
+
+@contextmanager
+def dask_process(*arguments):
+    loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+    with subprocess.Popen([sys.executable, "-m", "dask", *arguments, *loopback]) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 @pytest.fixture(scope="module")
@@ -95,19 +105,49 @@ def test_a_run_outlives_every_worker_that_it_began_with(tmp_path, small_tasks):
 def test_workers_that_never_come_back_are_a_clear_error(tmp_path, small_tasks, monkeypatch):
     monkeypatch.setattr(cluster, "_WAIT_SECONDS", 5)
     root, marker = workspace(tmp_path / "w").root, tmp_path / "killed"
-    once = ["--no-nanny", "--no-dashboard", "--nthreads", "1", "--host", "127.0.0.1"]
-    once += ["--dashboard-address", "127.0.0.1:0"]
     with cluster_of(0) as empty:
         address = empty.scheduler_address
-        worker = subprocess.Popen([sys.executable, "-m", "dask", "worker", address, *once])
-        try:
+        with dask_process("worker", address, "--no-nanny", "--nthreads", "1"):
             kill_a_worker_midway(address, marker)
             failed = fairwatch("check", "-w", root, "--scheduler", address, exits=2)
-        finally:
-            worker.kill()
-            worker.wait()
     assert marker.exists()
     assert "the cluster lost its workers" in failed.stderr
+
+
+def test_workers_that_stay_paused_are_a_clear_error(tmp_path, small_tasks, monkeypatch):
+    monkeypatch.setattr(cluster, "_WAIT_SECONDS", 5)
+
+    class RunsOutOfMemory(WorkerPlugin):
+        def setup(self, worker):
+            self.worker = worker
+
+        def transition(self, key, start, finish, **_):
+            self.worker.memory_manager.memory_pause_fraction = 1e-9
+            self.worker.status = Status.paused
+
+    root = workspace(tmp_path / "w").root
+    with cluster_of(1) as short, Client(short) as client:
+        client.register_plugin(RunsOutOfMemory())
+        failed = fairwatch("check", "-w", root, "--scheduler", short.scheduler_address, exits=2)
+    assert "more memory" in failed.stderr
+
+
+def test_a_scheduler_that_dies_is_a_clear_error(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(cluster, "_WAIT_SECONDS", 5)
+    root, port, awaiting = workspace(tmp_path / "w").root, free_port(), cluster._await_a_worker
+    address = f"tcp://127.0.0.1:{port}"
+
+    def after_it_dies(client):
+        scheduler.kill()
+        scheduler.wait()
+        return awaiting(client)
+
+    monkeypatch.setattr(cluster, "_await_a_worker", after_it_dies)
+    with dask_process("scheduler", "--port", str(port)) as scheduler:
+        Client(address, timeout=90).close()
+        failed = fairwatch("check", "-w", root, "--scheduler", address, exits=2)
+    assert "the Dask scheduler dropped the work" in failed.stderr
+    assert "CancelledError" not in caplog.text
 
 
 def test_a_few_files_are_spread_over_the_workers(tmp_path):
